@@ -1,0 +1,1 @@
+"""The sampler in numba: arrays and a Generator in, arrays out."""

@@ -1,0 +1,1 @@
+"""Every stored variable, declared once."""
