@@ -1,0 +1,42 @@
+"""The verdicts on a fit, and what to do about each. Importing this is instant."""
+
+CONVERGED, FAIR, UNCONVERGED, FAILED = "converged", "fair", "unconverged", "failed"
+
+CONVERGED_RHAT = 1.01
+CONVERGED_ESS = 400
+FAIR_RHAT = 1.05
+
+ADVICE = {
+    CONVERGED: "The chains agree, and there are enough draws for intervals. Nothing to do.",
+    FAIR: (
+        f"The chains agree as well as the paper asks (R-hat at most {FAIR_RHAT}), but intervals "
+        "and the shares of modes are rough. To sharpen them, repeat the fit with a larger "
+        "--max-sweeps: it continues the same chains. A single chain is never better than fair."
+    ),
+    UNCONVERGED: (
+        "The chains disagree or are too short, so another seed may give other states. Before "
+        "relying on them, repeat the fit with a larger --max-sweeps: it continues the same chains."
+    ),
+    FAILED: "The fit stopped with an error. Remove its cause and repeat the fit.",
+}
+
+# With no label to spare, a draw cannot open a new state.
+CROWDED_SHARE = 0.05
+
+
+def crowding_advice(labels_full: float, num_labels: int) -> str | None:
+    """Say so if the draws need more labels than the model has.
+
+    Parameters
+    ----------
+    labels_full
+        The share of draws that use every label.
+    num_labels
+        The setting `model.labels`. One label is a model of its own, and never too few.
+    """
+    if num_labels == 1 or labels_full <= CROWDED_SHARE:
+        return None
+    return (
+        f"{labels_full:.0%} of the draws use all {num_labels} labels, so distinct behaviours may "
+        "have been merged. Raise the setting model.labels and fit into a new store."
+    )
