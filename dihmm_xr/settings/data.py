@@ -1,0 +1,79 @@
+"""How the user's data is read, and which of it is kept."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, field_validator
+
+from dihmm_xr.settings.base import Section
+
+Role = Literal["animal", "session", "trial", "date", "choice", "stimulus", "answer", "reward", "rt"]
+
+
+def _as_texts(value: Any) -> Any:
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return tuple(map(str, value)) if several else (str(value),)
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
+"""One value or several. Cells are compared as text, so 2 and "2" are the same."""
+
+
+class DataSettings(Section):
+    """The reading options. Only the trials that they lead to are part of a fit's identity."""
+
+    animals: Texts = ()
+    """Keep only these animals."""
+    exclude_animals: Texts = ()
+    """Leave these animals out."""
+    sessions: str = "training"
+    """`training` (before IBL's biased blocks; all of other data), `all`, or `FIRST:LAST` from 1."""
+    where: dict[str, Texts] = {}
+    """Keep only the rows whose column holds one of the values."""
+    columns: dict[Role, str] = {}
+    """The column that fills a role; an empty name leaves the role unfilled."""
+    right: str | None = None
+    """The value of choice and answer that means right."""
+    missing: Texts = ()
+    """Values of choice that mean no response, besides an empty cell."""
+    stimulus_positive: Literal["left", "right"] = "right"
+    """The side that a positive stimulus favours."""
+    stimulus_boundary: float | None = None
+    """The stimulus value that favours neither side, where that is not 0."""
+    header: bool = True
+    """Whether files name their columns; without, they are called 1, 2, 3 and so on."""
+    pattern: str | None = None
+    """How paths name animals and sessions, such as `{session:%Y%m%d}_{animal}.csv`."""
+    date_format: str | None = None
+    """How dates are written, such as `%d/%m/%Y`, where that is ambiguous."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of text files, where that is ambiguous."""
+    animals_table: Path | None = None
+    """A table with a row for each animal: genotype, sex, lab and the like."""
+
+    @field_validator("right", mode="before")
+    @classmethod
+    def _right_as_text(cls, value: Any) -> str | None:
+        return None if value is None else str(value)
+
+    @field_validator("sessions")
+    @classmethod
+    def _check_sessions(cls, value: str) -> str:
+        if value not in ("training", "all"):
+            _session_range(value)
+        return value
+
+    @property
+    def session_range(self) -> tuple[int, float]:
+        """The first and the last session to keep, both included."""
+        return _session_range(self.sessions if ":" in self.sessions else ":")
+
+
+def _session_range(text: str) -> tuple[int, float]:
+    if ends := re.fullmatch(r"(\d*):(\d*)", text):
+        first, last = int(ends[1] or 1), float(ends[2] or "inf")
+        if 1 <= first <= last:
+            return first, last
+    raise ValueError("should be training, all, or FIRST:LAST counted from 1, such as 1:10")

@@ -1,0 +1,40 @@
+"""What a state's choices depend on."""
+
+from typing import Any
+
+from pydantic import NonNegativeFloat, PositiveFloat, model_validator
+
+from dihmm_xr.settings.base import Section
+from dihmm_xr.settings.data import Texts
+
+MAX_FEATURES = 64
+
+
+class FeatureSettings(Section):
+    """The regressors. What is left unset is worked out from the data, once for a store."""
+
+    use: Texts | None = None
+    """The features, built-in or the user's columns, in place of the data's default ones."""
+    add: Texts = ()
+    """Features besides those."""
+    remove: Texts = ()
+    """Features to do without."""
+    steepness: NonNegativeFloat | None = None
+    """p in tanh(p s) / tanh(p), s being at most 1 in size. Unset: 5 for IBL, else 0 (no tanh)."""
+    stimulus_table: dict[PositiveFloat, float] = {}
+    """The feature's size at each size of the stimulus, in place of the tanh."""
+    perseveration_decay: PositiveFloat = 0.25
+    """A choice k trials back counts exp(-decay k) in `perseveration`."""
+    reward_decay: PositiveFloat = 0.25
+    """The same for `reward_history`."""
+    scaling: dict[str, tuple[float, PositiveFloat]] = {}
+    """The centre and the scale of a numeric column; (0, 1) leaves it as it is."""
+    levels: dict[str, Texts] = {}
+    """The levels of a categorical column, the reference first."""
+    easy: PositiveFloat | None = None
+    """The least size of an easy stimulus. Unset: half of the study's largest."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_alone(cls, value: Any) -> Any:
+        return {"use": value} if isinstance(value, list | tuple | str) else value

@@ -1,0 +1,1 @@
+"""Readers, features and simulated animals."""
