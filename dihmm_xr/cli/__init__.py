@@ -1,0 +1,56 @@
+"""The `dihmm` command. Each command imports what it needs when it runs, so that help is quick."""
+
+import signal
+import sys
+from types import FrameType
+from typing import Annotated
+
+import typer
+
+from dihmm_xr.errors import DihmmError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    name="dihmm",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"dihmm-xr {version('dihmm-xr')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Find the behavioural states of learning animals in their trial-by-trial choices.
+
+    Start with `dihmm demo`, then `dihmm inspect DATA` and `dihmm fit DATA --store STORE`.
+    """
+
+
+def main() -> None:
+    """Run the command line, with one message and no traceback for what the user can put right."""
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        app()
+    except (DihmmError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+
+
+def _terminate(number: int, _: FrameType | None) -> None:
+    # An exception, unlike the default action, closes the cluster and gives up the leases.
+    sys.exit(128 + number)

@@ -1,0 +1,23 @@
+"""Where things are in a store."""
+
+ANIMALS = "animals"
+POPULATION = "population"
+ANNOTATIONS = "annotations"
+
+# Everything under `work` is transient: a finished store needs none of it.
+WORK = "work"
+RUNS = f"{WORK}/runs"
+LEASES = f"{WORK}/leases"
+WRITERS = f"{WORK}/writers"
+
+FOLDERS = (ANIMALS, WORK, RUNS, LEASES, WRITERS)
+
+
+def home(part: str) -> str:
+    """The group of an animal's finished fit."""
+    return f"{ANIMALS}/{part}"
+
+
+def workspace(part: str) -> str:
+    """The group of an animal's fit in progress."""
+    return f"{RUNS}/{part}"

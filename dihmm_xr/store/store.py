@@ -1,0 +1,254 @@
+"""A store as its readers see it: settings, records, and each animal's groups on demand."""
+
+import difflib
+import io
+import json
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import pandas as pd
+import xarray as xr
+
+from dihmm_xr.errors import InputError, StoreError
+from dihmm_xr.store import layout
+from dihmm_xr.store.datasets import Source, read_dataset, write_dataset
+from dihmm_xr.store.files import METADATA, Attributes, Files, Location, files_at
+from dihmm_xr.store.leases import LeaseError, Writer, is_leased
+from dihmm_xr.store.records import Record
+
+if TYPE_CHECKING:
+    from dihmm_xr.settings import Settings
+
+FORMAT = 1
+
+_PARTIAL = re.compile(r"zarr\.[0-9a-f]{32}\.partial")
+
+
+class Store:
+    """A store as it was when its records were first read; `open_store` again to see later fits."""
+
+    def __init__(self, files: Files, attributes: Attributes) -> None:
+        self.files = files
+        self.attributes = attributes
+
+    @property
+    def location(self) -> str:
+        """The absolute path, or the URL."""
+        return self.files.location
+
+    @cached_property
+    def settings(self) -> "Settings":
+        """The settings that the store's animals are fitted with."""
+        from dihmm_xr.settings import Settings
+
+        return Settings.model_validate(self.attributes["settings"])
+
+    @property
+    def records(self) -> dict[str, Record]:
+        """Every animal's record by its name, whether it is finished or not."""
+        return self._index[0]
+
+    @property
+    def parts(self) -> dict[str, str]:
+        """Every animal's name as a path part."""
+        return self._index[1]
+
+    def read(
+        self,
+        animal: str,
+        group: str,
+        variables: Collection[str] | None = None,
+        *,
+        dask: bool = True,
+    ) -> xr.Dataset:
+        """A group of a finished animal, or some of its variables. Only coordinates are read now.
+
+        Without `dask` the arrays are read when their values are asked for, which ArviZ needs.
+        """
+        return read_dataset(self.source(animal, group), "dask" if dask else "lazy", variables)
+
+    def load(self, animal: str, group: str, variables: Collection[str] | None = None) -> xr.Dataset:
+        """A group of a finished animal, or some of its variables, in memory."""
+        return read_dataset(self.source(animal, group), "memory", variables)
+
+    def source(self, animal: str, group: str) -> Source:
+        """Where a group of a finished animal is."""
+        record = self._finished(animal)
+        if group not in record.groups:
+            raise InputError(
+                f"Animal {animal!r} has no {group!r}, only {', '.join(record.groups)}."
+            )
+        return animal_source(self.files, self.parts[animal], record, group)
+
+    def read_population(self, key: str) -> xr.Dataset | None:
+        """The cached population summaries, in memory, if they were written under `key`."""
+        source = Source(self.files, layout.POPULATION, "the population")
+        with suppress(StoreError):  # a damaged cache is a stale one
+            if self._population_key() == key:
+                population = read_dataset(source, "memory")
+                if population.attrs.pop("cache_key") == key == self._population_key():
+                    return population
+        return None
+
+    def write_population(self, population: xr.Dataset, key: str) -> None:
+        """Cache the population summaries, unless the store is read-only or another process is."""
+        with suppress(OSError, LeaseError), Writer(self.files) as writer:
+            writer.lease(f"~{layout.POPULATION}", "the population")
+            write_dataset(self.files, layout.POPULATION, population.assign_attrs(cache_key=key))
+
+    def read_annotations(self) -> pd.DataFrame:
+        """The user's columns for each animal, indexed by its name."""
+        attributes = self.files.read_group(layout.ANNOTATIONS)
+        if attributes is None:
+            return pd.DataFrame(index=pd.Index([], dtype=str, name="animal"))
+        return pd.read_json(io.StringIO(json.dumps(attributes["table"])), orient="table")
+
+    def write_annotations(self, table: pd.DataFrame) -> None:
+        """Replace the annotations. They cannot be rebuilt, so they go in one atomic write."""
+        text = table.rename_axis("animal").to_json(orient="table", double_precision=15)
+        self.files.write_group(layout.ANNOTATIONS, {"table": json.loads(text)})
+
+    def _population_key(self) -> str | None:
+        return (self.files.read_group(layout.POPULATION) or {}).get("cache_key")
+
+    def _finished(self, animal: str) -> Record:
+        if animal not in self.records:
+            near = difflib.get_close_matches(animal, self.records, n=1)
+            hint = f" Did you mean {near[0]!r}?" if near else ""
+            raise InputError(f"{self.location} has no animal {animal!r}.{hint}")
+        record = self.records[animal]
+        if not record.finished:
+            cause = f": {record.error}" if record.error else "."
+            raise StoreError(f"Animal {animal!r} has no finished fit; it is {record.status}{cause}")
+        return record
+
+    @cached_property
+    def _index(self) -> tuple[dict[str, Record], dict[str, str]]:
+        # Runs first: an animal that finishes meanwhile is then seen twice, and never missed.
+        runs = {
+            part: self._run_record(part, record)
+            for part, record in self._read_records(layout.RUNS).items()
+            if record is not None
+        }
+        by_part = dict(runs)
+        for part, record in self._read_records(layout.ANIMALS).items():
+            if record is not None:
+                by_part[part] = replace(record, refit=runs[part]) if part in runs else record
+            elif part not in runs and self.files.names(layout.home(part)):
+                by_part[part] = _damaged(part, f"{layout.home(part)}/{METADATA} is missing.")
+        ordered = sorted(by_part.items(), key=lambda item: item[1].name)
+        return (
+            {record.name: record for _, record in ordered},
+            {record.name: part for part, record in ordered},
+        )
+
+    def _read_records(self, folder: str) -> dict[str, Record | None]:
+        parts = [name for name in self.files.names(folder) if not _is_incidental(name)]
+        found = self.files.read_groups([f"{folder}/{part}" for part in parts])
+        return {part: _record(part, entry) for part, entry in zip(parts, found, strict=True)}
+
+    def _run_record(self, part: str, record: Record) -> Record:
+        if record.status == "running" and not is_leased(self.files, part):
+            return replace(record, status="interrupted")
+        return record
+
+
+def open_store(location: Location) -> Store:
+    """Open a store for reading. No array is touched.
+
+    Parameters
+    ----------
+    location
+        A path, or a URL such as ``s3://bucket/mice.zarr``.
+
+    Raises
+    ------
+    StoreError
+        If there is no store, or one of a newer format.
+    """
+    files = files_at(location)
+    attributes = files.read_group("")
+    if attributes is None:
+        raise StoreError(f"There is no store at {files.location}.")
+    if not isinstance(found := attributes.get("dihmm_format"), int):
+        raise StoreError(f"{files.location} is a Zarr store, but not one that dihmm wrote.")
+    if found > FORMAT:
+        raise StoreError(
+            f"{files.location} has format {found}, written by dihmm-xr "
+            f"{attributes.get('package_version')}. This is dihmm-xr {version('dihmm-xr')}, which "
+            f"reads formats up to {FORMAT}: upgrade it."
+        )
+    return Store(files, attributes)
+
+
+def find_store(location: Location) -> Store | None:
+    """The store at `location`, or None where one could be created."""
+    files = files_at(location)
+    names = files.names("")
+    if METADATA in names:
+        return open_store(location)
+    if not all(_is_incidental(name) for name in names):
+        raise StoreError(
+            f"{files.location} holds other files and is not a store. Name a new or empty folder."
+        )
+    return None
+
+
+def create_store(location: Location, attributes: Attributes) -> Store:
+    """Create a store with these attributes, or open the one that is there."""
+    files = files_at(location)
+    if find_store(location) is None:
+        files.create_group("", root_attributes(attributes))
+    store = open_store(location)
+    for folder in layout.FOLDERS:
+        if files.read_group(folder) is None:
+            files.create_group(folder, {})
+    return store
+
+
+def root_attributes(attributes: Attributes) -> Attributes:
+    """A store's attributes, with the versions of the format and of this package."""
+    return {"dihmm_format": FORMAT, "package_version": version("dihmm-xr"), **attributes}
+
+
+def animal_source(files: Files, part: str, record: Record, group: str) -> Source:
+    """Where a group of the fit that `record` describes is."""
+    folder = layout.workspace(part) if group in record.staged else layout.home(part)
+    check = partial(_check_current, files, part, record.name, record.revision, record.staged)
+    remedy = f"Restore it from a backup, or delete {layout.home(part)} and fit the animal again."
+    owner = f"animal {record.name!r}"
+    return Source(files, f"{folder}/{group}", owner, remedy, record.revision, check)
+
+
+def _check_current(files: Files, part: str, name: str, revision: str, staged: list[str]) -> None:
+    """A refit reuses the paths of the old fit, so a lazy reader could mix the two."""
+    now = _record(part, files.read_groups([layout.home(part)])[0])
+    if now is None or not now.finished:
+        raise StoreError(f"Animal {name!r} was removed or damaged after the store was opened.")
+    if (now.revision, now.staged) != (revision, staged):
+        raise StoreError(f"Animal {name!r} was refitted after the store was opened. Open it again.")
+
+
+def _record(part: str, attributes: Attributes | StoreError | None) -> Record | None:
+    if attributes is None:
+        return None
+    if isinstance(attributes, StoreError):
+        return _damaged(part, str(attributes))
+    try:
+        return Record.from_attributes(attributes)
+    except TypeError:
+        return _damaged(part, "Its attributes are incomplete.")
+
+
+def _damaged(part: str, cause: str) -> Record:
+    return Record(part, "damaged", error=cause)
+
+
+def _is_incidental(name: str) -> bool:
+    """Metadata, a write in progress, or what a file manager left."""
+    return name == METADATA or name.startswith(".") or _PARTIAL.fullmatch(name) is not None
