@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from dihmm_xr.settings.base import Section
 
@@ -30,9 +30,9 @@ class DataSettings(Section):
     """Leave these animals out."""
     sessions: str = "training"
     """`training` (before IBL's biased blocks; all of other data), `all`, or `FIRST:LAST` from 1."""
-    where: dict[str, Texts] = {}
+    where: dict[str, Texts] = Field(default_factory=dict)
     """Keep only the rows whose column holds one of the values."""
-    columns: dict[Role, str] = {}
+    columns: dict[Role, str] = Field(default_factory=dict)
     """The column that fills a role; an empty name leaves the role unfilled."""
     right: str | None = None
     """The value of choice and answer that means right."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from dihmm_xr.settings.base import Section
 from dihmm_xr.settings.data import Texts
@@ -21,15 +21,15 @@ class FeatureSettings(Section):
     """Features to do without."""
     steepness: NonNegativeFloat | None = None
     """p in tanh(p s) / tanh(p), s being at most 1 in size. Unset: 5 for IBL, else 0 (no tanh)."""
-    stimulus_table: dict[PositiveFloat, float] = {}
+    stimulus_table: dict[PositiveFloat, float] = Field(default_factory=dict)
     """The feature's size at each size of the stimulus, in place of the tanh."""
     perseveration_decay: PositiveFloat = 0.25
     """A choice k trials back counts exp(-decay k) in `perseveration`."""
     reward_decay: PositiveFloat = 0.25
     """The same for `reward_history`."""
-    scaling: dict[str, tuple[float, PositiveFloat]] = {}
+    scaling: dict[str, tuple[float, PositiveFloat]] = Field(default_factory=dict)
     """The centre and the scale of a numeric column; (0, 1) leaves it as it is."""
-    levels: dict[str, Texts] = {}
+    levels: dict[str, Texts] = Field(default_factory=dict)
     """The levels of a categorical column, the reference first."""
     easy: PositiveFloat | None = None
     """The least size of an easy stimulus. Unset: half of the study's largest."""

@@ -14,7 +14,7 @@ def squash(stimulus: ArrayLike, steepness: float) -> np.ndarray:
 def trace(events: np.ndarray, starts: np.ndarray, decay: float) -> np.ndarray:
     """The exponential average of the events before each trial; 0 where a session starts.
 
-    It follows h = e h + (1 - e) event, with e = exp(-decay). An infinite decay gives the last event.
+    It follows h = e h + (1 - e) event, with e = exp(-decay). An infinite decay keeps one event.
     """
     kept = np.exp(-decay)
     lengths = np.diff(starts, append=len(events))
