@@ -1,6 +1,11 @@
 """What is worked out from the draws: diagnostics, and an animal's `cooccupancy` and `states`."""
 
+from dihmm_xr.schema.draws import DRAW
 from dihmm_xr.schema.variable import Variable
+
+UNASSIGNED = 0
+CELL = ("session", "state")
+WEIGHT = ("knot", "output", "feature")
 
 DIAGNOSTICS = {
     "rhat": Variable(("statistic",), "float64", "Split rank-normalised R-hat, bulk or folded"),
@@ -8,4 +13,75 @@ DIAGNOSTICS = {
     "rhat_all": Variable(("statistic", "variant"), "float64", "Unsplit R-hat of all chains"),
     "rhat_kept": Variable(("statistic", "variant"), "float64", "Unsplit R-hat of the kept chains"),
     "kept": Variable(("chain",), "bool", "Whether the paper's greedy rule keeps the chain"),
+}
+
+COOCCUPANCY = {
+    "shares": Variable(
+        (*DRAW, "bin", "label"), "float32", "Share of the bin's trials that the label holds"
+    ),
+    "cooccupancy": Variable(
+        (*DRAW, "bin", "other_bin"),
+        "float32",
+        "One minus the Wasserstein distance between two bins' shares; worked out, never stored",
+    ),
+    "score": Variable(
+        (*DRAW, "component"),
+        "float32",
+        "Principal component of the co-occupancy, as a root mean square over pairs of bins",
+    ),
+    "explained": Variable(("component",), "float32", "Share of the variance on the component"),
+    "draw_mode": Variable(DRAW, "int8", "The draw's mode, from 1 for the largest"),
+    "core_mode": Variable(DRAW, "int8", "The mode whose states the draw helps to define, or 0"),
+    "mode_share": Variable(("mode",), "float64", "Share of all draws that belong to the mode"),
+    "mode_state": Variable(("mode", "trial"), "int16", "The trial's state in the mode; 0 for none"),
+}
+
+STATES = {
+    "trial_state": Variable(("trial",), "int16", "The trial's state, from 1; 0 for none"),
+    "consistency": Variable(
+        ("trial",), "float32", "Mean co-occupancy with the other trials of the trial's own state"
+    ),
+    "connection": Variable(
+        ("trial", "state"), "float32", "Mean co-occupancy with the other trials of the state"
+    ),
+    "p_state": Variable(
+        ("trial", "state"),
+        "float32",
+        "Share of the mode's draws in which the trial's label is matched to the state",
+    ),
+    "p_right": Variable(
+        ("trial",), "float32", "Posterior mean probability of a right choice, history included"
+    ),
+    "share": Variable(CELL, "float64", "Share of the session's trials that are in the state"),
+    "weights": Variable(
+        ("sample", *CELL, *WEIGHT),
+        "float32",
+        "Weights of the label that holds most of the state's trials in the session",
+    ),
+    "weights_mean": Variable((*CELL, *WEIGHT), "float32", "Mean of the weights"),
+    "weights_lower": Variable((*CELL, *WEIGHT), "float32", "Lower end of their interval"),
+    "weights_upper": Variable((*CELL, *WEIGHT), "float32", "Upper end of their interval"),
+    "curve": Variable(
+        ("sample", *CELL, "stimulus"),
+        "float32",
+        "Probability of a right choice with history at 0; worked out, never stored",
+    ),
+    "curve_mean": Variable((*CELL, "stimulus"), "float32", "Mean of the psychometric curve"),
+    "curve_lower": Variable((*CELL, "stimulus"), "float32", "Lower end of its interval"),
+    "curve_upper": Variable((*CELL, "stimulus"), "float32", "Upper end of its interval"),
+    "reward_rate": Variable(CELL, "float32", "Share of easy stimuli that the curve gets right"),
+    "type": Variable(CELL, "float32", "1, 2 or 3 by the reward rate; NaN where unused"),
+    "stage": Variable(
+        ("session",), "int8", "Highest type so far that held most of a session's trials"
+    ),
+}
+
+STATE_MAP = {
+    "shared_trials": Variable(
+        ("old_state", "new_state"), "int32", "Trials that were in one state and are in the other"
+    ),
+    "successor": Variable(
+        ("old_state",), "int16", "The new state with most of the old one's trials; 0 for none"
+    ),
+    "successor_share": Variable(("old_state",), "float64", "Share of its trials that went there"),
 }

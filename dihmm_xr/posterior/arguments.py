@@ -1,0 +1,49 @@
+"""What the public steps of aggregation accept: an animal or one of its groups, and settings."""
+
+from typing import Any
+
+import xarray as xr
+from pydantic import ValidationError
+
+from dihmm_xr.errors import InputError
+from dihmm_xr.settings.states import StateSettings
+
+type Source = xr.DataTree | xr.Dataset
+
+
+def group_with(source: Source, variable: str) -> xr.Dataset | None:
+    """The Dataset that holds `variable`: `source` itself, or one of an animal's groups."""
+    if isinstance(source, xr.DataTree):
+        groups = [node.to_dataset() for node in (source, *source.children.values())]
+    else:
+        groups = [source] if isinstance(source, xr.Dataset) else []
+    return next((group for group in groups if variable in group), None)
+
+
+def required_group(source: Source, variable: str, otherwise: str) -> xr.Dataset:
+    """As `group_with`, but a missing variable is an error that says what to pass."""
+    group = group_with(source, variable)
+    if group is None:
+        raise InputError(
+            f"Found no `{variable}` in this {type(source).__name__}. "
+            f"Pass one animal, as study[name] gives it, or {otherwise}."
+        )
+    return group
+
+
+def settings_of(source: Source, **changes: Any) -> StateSettings:
+    """The settings that `source` was made with, or the defaults, with those given changed."""
+    made = group_with(source, "shares") if isinstance(source, xr.DataTree) else source
+    recorded = {} if made is None else made.attrs
+    values = {name: recorded[name] for name in StateSettings.model_fields if name in recorded}
+    given = {name: value for name, value in changes.items() if value is not None}
+    try:
+        return StateSettings(**values | given)
+    except ValidationError as error:
+        problems = (f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
+        raise InputError("; ".join(problems)) from None
+
+
+def as_attrs(settings: StateSettings) -> dict[str, Any]:
+    """The attributes from which `settings_of` gets the settings back."""
+    return settings.model_dump(mode="json")

@@ -1,0 +1,82 @@
+"""Draws as Dask arrays whose first axis, `sample`, runs through one chain after another."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask import delayed
+
+from dihmm_xr.schema.draws import DRAW
+
+# Small enough that a block of the longest animal's labels is about 10 MB.
+BLOCK_DRAWS = 250
+
+
+def as_samples(draws: xr.DataArray) -> da.Array:
+    """Join (chain, draw) into one axis, in blocks that are whole along every other."""
+    draws = draws.transpose(*DRAW, ...)
+    chunks = dict.fromkeys(draws.dims, -1) | {"chain": 1, "draw": BLOCK_DRAWS}
+    return da.concatenate(list(draws.variable.chunk(chunks).data))
+
+
+def as_chains(samples: da.Array, like: xr.DataArray) -> da.Array:
+    """Undo `as_samples`, for as many chains and draws as `like` has."""
+    length = like.sizes["draw"]
+    return da.stack([samples[start : start + length] for start in range(0, len(samples), length)])
+
+
+def draw_coords(like: xr.DataArray) -> dict[str, np.ndarray]:
+    """The `chain` and `draw` coordinates of `like`."""
+    return {dim: like[dim].values for dim in DRAW}
+
+
+def each_block(
+    function: Callable[..., np.ndarray],
+    *arrays: da.Array,
+    shape: tuple[int, ...],
+    dtype: str,
+    **constants: Any,
+) -> da.Array:
+    """Apply a function to blocks of samples; it returns an array of `shape` for each sample."""
+    new_axes = {f"new{axis}": size for axis, size in enumerate(shape)}
+    indexed: list[Any] = []
+    for number, array in enumerate(arrays):
+        indexed += [array, ("sample", *(f"{number}.{axis}" for axis in range(1, array.ndim)))]
+    return da.blockwise(
+        partial(function, **constants),
+        ("sample", *new_axes),
+        *indexed,
+        new_axes=new_axes,
+        concatenate=True,
+        meta=np.empty((0,) * (1 + len(shape)), dtype),
+    )
+
+
+def mean_over_samples(
+    total: Callable[..., np.ndarray], *arrays: da.Array, shape: tuple[int, ...], **constants: Any
+) -> da.Array:
+    """Average what is too large to hold for each sample; `total` sums it over a block."""
+    blocks = [array.rechunk({0: arrays[0].chunks[0]}).to_delayed().ravel() for array in arrays]
+    task = delayed(partial(total, **constants))
+    totals = [da.from_delayed(task(*block), shape, float) for block in zip(*blocks, strict=True)]
+    return da.stack(totals).sum(axis=0, split_every=4) / len(arrays[0])
+
+
+def evenly_spaced(count: int, at_most: int) -> np.ndarray:
+    """Up to `at_most` positions spread over `count`."""
+    kept = min(count, at_most)
+    return np.arange(kept) * count // kept
+
+
+def count_labels(
+    labels: np.ndarray, group: np.ndarray, num_groups: int, num_labels: int
+) -> np.ndarray:
+    """Count trials over (sample, group, label), given labels over (sample, trial)."""
+    offsets = group.astype(np.intp) * num_labels
+    counts = np.empty((len(labels), num_groups * num_labels), np.int32)
+    for sample, row in enumerate(labels):
+        counts[sample] = np.bincount(offsets + row, minlength=counts.shape[1])
+    return counts.reshape(len(labels), num_groups, num_labels)
