@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
-from dihmm_xr.errors import DihmmError
+from dihmm_xr.cli.status import status
+from dihmm_xr.errors import DihmmError, InputError, StoreError
 
-BAD_INPUT = 2
+STOPPED, BAD_INPUT = 1, 2
 
 app = typer.Typer(
     name="dihmm",
@@ -18,6 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
+app.command()(status)
 
 
 def _print_version(asked: bool) -> None:
@@ -48,7 +50,7 @@ def main() -> None:
         app()
     except (DihmmError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+        sys.exit(BAD_INPUT if isinstance(error, InputError | StoreError | OSError) else STOPPED)
 
 
 def _terminate(number: int, _: FrameType | None) -> None:

@@ -1,6 +1,6 @@
 """All access to Zarr. `stores/README.md` describes the format."""
 
 from dihmm_xr.store.records import Record
-from dihmm_xr.store.store import FORMAT, Store, create_store, open_store
+from dihmm_xr.store.store import FORMAT, Store, create_store, find_store, open_store
 
-__all__ = ["FORMAT", "Record", "Store", "create_store", "open_store"]
+__all__ = ["FORMAT", "Record", "Store", "create_store", "find_store", "open_store"]

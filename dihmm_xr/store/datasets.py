@@ -121,6 +121,8 @@ class Source:
             self._check()
             where = f"{self.files.location}/{self.path}/{part}".rstrip("/")
             cause = str(error).splitlines()[0].split(". ")[0] if str(error) else repr(error)
+            if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
+                raise StoreError(f"Cannot read {where}, of {self.owner}: {cause}.") from error
             raise StoreError(
                 f"The stored data of {self.owner} is damaged or missing: {where} ({cause}). "
                 f"{self.remedy}"

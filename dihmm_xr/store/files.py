@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import shutil
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,10 @@ def files_at(location: Location) -> "Files":
     text = os.fspath(location).removeprefix("file://")
     if "://" in text:
         return _ObjectFiles(text.rstrip("/"))
-    return _DiskFiles(str(Path(text).expanduser().resolve()))
+    path = Path(text).expanduser().resolve()
+    if path.is_file():
+        raise StoreError(f"{path} is a file, and a store is a folder such as stores/mice.zarr.")
+    return _DiskFiles(str(path))
 
 
 class Files:
@@ -145,24 +148,32 @@ class _ObjectFiles(Files):
         return FsspecStore(self._root.fs, read_only, f"{self._root.path}/{path}".rstrip("/"))
 
     def names(self, path: str) -> list[str]:
-        return sync(_collect(self._root.list_dir(path)))
+        return self._wait(_collect(self._root.list_dir(path)))
 
     def copy(self, source: str, target: str) -> None:
         filesystem, root = self._root.fs, self._root.path
-        keys = sync(_collect(self._root.list_prefix(f"{source}/")))
+        keys = self._wait(_collect(self._root.list_prefix(f"{source}/")))
         copies = [
             filesystem._cp_file(f"{root}/{key}", f"{root}/{target}{key.removeprefix(source)}")
             for key in keys
         ]
-        sync(_gather(copies))
+        self._wait(_gather(copies))
 
     def _read(self, keys: Sequence[str]) -> list[bytes | None]:
-        found = sync(_gather([self._root.get(key, cpu.buffer_prototype) for key in keys]))
+        found = self._wait(_gather([self._root.get(key, cpu.buffer_prototype) for key in keys]))
         return [None if content is None else content.to_bytes() for content in found]
 
     def _create(self, key: str, content: bytes) -> None:
         # Zarr's set_if_not_exists looks and then writes; this is one conditional request.
-        sync(self._root.fs._pipe_file(f"{self._root.path}/{key}", content, mode="create"))
+        self._wait(self._root.fs._pipe_file(f"{self._root.path}/{key}", content, mode="create"))
+
+    def _wait[T](self, request: Coroutine[Any, Any, T]) -> T:
+        try:
+            return sync(request)
+        except FileExistsError:
+            raise
+        except Exception as error:  # credentials and connections fail in each library's own way
+            raise OSError(f"Cannot reach {self.location}: {error}") from error
 
 
 def _metadata_key(path: str) -> str:

@@ -12,6 +12,8 @@ WRITERS = f"{WORK}/writers"
 
 FOLDERS = (ANIMALS, WORK, RUNS, LEASES, WRITERS)
 
+CHECKPOINTS = "checkpoints"
+
 
 def home(part: str) -> str:
     """The group of an animal's finished fit."""

@@ -85,6 +85,10 @@ class Store:
             )
         return animal_source(self.files, self.parts[animal], record, group)
 
+    def write_attributes(self, attributes: Attributes) -> None:
+        """Replace the settings and the coding that the store's animals share."""
+        self.files.write_group("", _versioned(attributes))
+
     def read_population(self, key: str) -> xr.Dataset | None:
         """The cached population summaries, in memory, if they were written under `key`."""
         source = Source(self.files, layout.POPULATION, "the population")
@@ -203,7 +207,7 @@ def create_store(location: Location, attributes: Attributes) -> Store:
     """Create a store with these attributes, or open the one that is there."""
     files = files_at(location)
     if find_store(location) is None:
-        files.create_group("", root_attributes(attributes))
+        files.create_group("", _versioned(attributes))
     store = open_store(location)
     for folder in layout.FOLDERS:
         if files.read_group(folder) is None:
@@ -211,7 +215,7 @@ def create_store(location: Location, attributes: Attributes) -> Store:
     return store
 
 
-def root_attributes(attributes: Attributes) -> Attributes:
+def _versioned(attributes: Attributes) -> Attributes:
     """A store's attributes, with the versions of the format and of this package."""
     return {"dihmm_format": FORMAT, "package_version": version("dihmm-xr"), **attributes}
 

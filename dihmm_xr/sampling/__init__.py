@@ -1,0 +1,1 @@
+"""Chains as Dask tasks: what to fit, when to stop, and how it is going."""
