@@ -39,5 +39,6 @@ RESERVED = frozenset(TRIALS) | {
     *("animal", "session", "trial", "feature", "stimulus", "fit_id"),
     *("chain", "draw", "sample", "label", "knot", "output", "bin", "mode", "trial_label"),
     *("state", "trial_state", "p_state", "p_right", "consistency", "share", "type", "stage"),
-    *("weights", "curve", "verdict"),
+    *("weights", "curve", "verdict", "status", "rhat", "ess", "mode_share", "cell"),
+    *("connection", "reward_rate", "accuracy", "n_trials", "n_states"),
 }

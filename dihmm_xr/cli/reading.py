@@ -1,0 +1,157 @@
+"""The options of every command that reads data, and `dihmm inspect`."""
+
+import functools
+from collections.abc import Callable
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from dihmm_xr.errors import InputError
+
+if TYPE_CHECKING:
+    from dihmm_xr.settings import Settings
+
+Data = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="DATA...",
+        show_default=False,
+        help="Tables (CSV, TSV, Parquet, Excel), NWB files, folders of them or of ALF sessions, "
+        "or one:MOUSE.",
+    ),
+]
+
+
+def _option(panel: str, flag: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+
+
+_settings, _select, _layout, _coding, _features = (
+    functools.partial(_option, panel)
+    for panel in ("Settings", "Selection", "Layout", "Codings", "Features")
+)
+Texts = list[str] | None
+Text = str | None
+
+# Each is named after the setting that it gives.
+_OPTIONS: dict[str, tuple[Any, Any]] = {
+    "config": (Path | None, _settings("--config", "FILE.toml", "Settings; options override them.")),
+    "preset": (Text, _settings("--preset", "NAME", "paper: the paper's prior and 16 chains.")),
+    "animals": (Texts, _select("--animal", "NAME", "Keep this animal. Repeat for several.")),
+    "exclude_animals": (Texts, _select("--exclude-animal", "NAME", "Leave this animal out.")),
+    "sessions": (Text, _select("--sessions", "WHICH", "training (default), all, or FIRST:LAST.")),
+    "where": (Texts, _select("--where", "COLUMN=VALUE", "Keep the rows that hold this value.")),
+    "columns": (
+        Texts,
+        _layout(
+            "--column",
+            "ROLE=NAME",
+            "The column of animal, session, trial, date, choice, stimulus (or A-B), answer, "
+            "reward (or A+B) or rt. ROLE= does without.",
+        ),
+    ),
+    "no_header": (bool, _layout("--no-header", None, "The columns are called 1, 2, 3 and so on.")),
+    "pattern": (
+        Text,
+        _layout("--pattern", "PATTERN", "Labels from paths: '{session:%Y%m%d}_{animal}.csv'."),
+    ),
+    "animals_table": (
+        Path | None,
+        _layout("--animals-table", "FILE", "A row for each animal: genotype, sex, lab."),
+    ),
+    "right": (Text, _coding("--right", "VALUE", "The choice that means right.")),
+    "missing": (Texts, _coding("--missing", "VALUE", "A choice that means no response.")),
+    "stimulus_positive": (
+        Literal["left", "right"] | None,
+        _coding("--stimulus-positive", "left|right", "The side that a positive stimulus favours."),
+    ),
+    "stimulus_boundary": (
+        float | None,
+        _coding("--stimulus-boundary", "VALUE", "The stimulus that favours neither side."),
+    ),
+    "date_format": (Text, _coding("--date-format", "FORMAT", "Of ambiguous dates: %d/%m/%Y.")),
+    "decimal": (Text, _coding("--decimal", "MARK", "Of ambiguous numbers: a point or a comma.")),
+    "add": (
+        Texts,
+        _features(
+            "--feature",
+            "NAME",
+            "Add a column, or stimulus, stimulus_left, stimulus_right, perseveration, "
+            "win_stay_lose_shift, reward_history or bias.",
+        ),
+    ),
+    "remove": (Texts, _features("--no-feature", "NAME", "Do without a default feature.")),
+}
+
+
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Put the reading options in place of a command's `settings`, which it gets made from them."""
+
+    def with_options(**arguments: Any) -> None:
+        options = {name: arguments.pop(name) for name in _OPTIONS}
+        command(**arguments, settings=_load_settings(**options))
+
+    own = [p for p in signature(command).parameters.values() if p.name != "settings"]
+    shared = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option])
+        for name, (kind, option) in _OPTIONS.items()
+    ]
+    functools.update_wrapper(with_options, command)
+    with_options.__signature__ = signature(command).replace(parameters=own + shared)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {p.name: p.annotation for p in own + shared}
+    return with_options
+
+
+def _load_settings(
+    no_header: bool | None, where: Texts, columns: Texts, **options: Any
+) -> "Settings":
+    from dihmm_xr.settings import Settings
+
+    values: dict[str, list[str]] = {}
+    for column, value in _pairs(where, "--where COLUMN=VALUE"):
+        values.setdefault(column, []).append(value)
+    roles: dict[str, str] = {}
+    for role, name in _pairs(columns, "--column ROLE=NAME"):
+        if role in roles and role != "reward":
+            raise InputError(f"--column gives the {role} twice: {roles[role]} and {name}.")
+        roles[role] = f"{roles[role]}+{name}" if role in roles else name
+    return Settings.load(
+        header=False if no_header else None,
+        where=values or None,
+        columns=roles or None,
+        **{name: None if value == [] else value for name, value in options.items()},
+    )
+
+
+def _pairs(texts: Texts, usage: str) -> list[tuple[str, str]]:
+    if odd := [text for text in texts or () if "=" not in text]:
+        raise InputError(f"{odd[0]!r} has no '='. Write it as {usage}.")
+    parts = (text.partition("=") for text in texts or ())
+    return [(name.strip(), value.strip()) for name, _, value in parts]
+
+
+@with_reading_options
+def inspect(
+    data: Data,
+    settings: "Settings",
+    to: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write the trials as they were read.")
+    ] = None,
+) -> None:
+    """Show how the data is understood, and fit nothing.
+
+    Example: dihmm inspect rats.csv --right 2 --column stimulus=tone_a-tone_b
+    """
+    from dihmm_xr.trials import describe_trials, read_animals_table, read_trials
+    from dihmm_xr.trials.animals import describe_animals_table
+    from dihmm_xr.trials.spreadsheet import write_trials
+
+    trials = read_trials(data, settings)
+    blocks = [describe_trials(trials)]
+    if table := settings.data.animals_table:
+        blocks.append(describe_animals_table(read_animals_table(table), trials))
+    if to:
+        blocks.append(f"Wrote {write_trials(trials, to)}")
+    typer.echo("\n\n".join(blocks))

@@ -1,0 +1,57 @@
+"""The user's own columns, under names and in types that a Zarr store can hold."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from dihmm_xr.schema.trials import RESERVED
+from dihmm_xr.trials.cells import TRUTHS, as_labels, as_numbers
+
+MAX_NAME_BYTES = 200
+# Each name becomes a folder, on any file system.
+_UNSAFE = re.compile(r'[/\\:*?"<>|\x00-\x1f]|[. ]$')
+_TAKEN = re.compile(r"__|\.|zarr\.json$|(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+
+def carried_names(columns: Iterable[str], reserved: Iterable[str] = RESERVED) -> dict[str, str]:
+    """Each column's name in the Dataset: its own, or `input_NAME` where that clashes."""
+    safe = {
+        column: _UNSAFE.sub("_", column.encode()[:MAX_NAME_BYTES].decode(errors="ignore"))
+        for column in columns
+    }
+    names, used = {}, set(reserved)
+    # Those that can keep their name come first. Case is ignored, as some file systems do.
+    for column in sorted(safe, key=lambda c: safe[c] != c or c.casefold() in RESERVED):
+        name = safe[column]
+        while name.casefold() in used or _TAKEN.match(name):
+            name = f"input_{name}"
+        names[column] = name
+        used.add(name.casefold())
+    return {column: names[column] for column in safe}
+
+
+def storable(column: pd.Series, untyped: bool) -> np.ndarray:
+    """Numbers, truth values and times as they are; anything else as text, empty where missing."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = pd.Series(np.asarray(column))
+    column = column.infer_objects()
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufM":
+        return column.to_numpy()
+    if column.dtype.kind in "biufm":  # Nullable types, and durations.
+        whole = column.dtype.kind in "biu" and not column.hasnans
+        return column.to_numpy() if whole else as_numbers(column)[0]
+    index, texts = as_labels(column)
+    return (_typed(texts) if untyped else texts)[index]
+
+
+def _typed(texts: np.ndarray) -> np.ndarray:
+    """Text becomes numbers only if nothing is lost: 007 and long ids stay as they are."""
+    cells = pd.Series(texts, dtype="str")
+    numbers, unreadable = as_numbers(cells)
+    if unreadable.any() or np.isnan(numbers).all() or cells.str.fullmatch(r"0\d+|\d{16,}").any():
+        return texts
+    if cells.str.lower().isin(list(TRUTHS)).all():
+        return numbers.astype(bool)
+    return numbers.astype(np.int64) if cells.str.fullmatch(r"[+-]?\d{1,15}").all() else numbers

@@ -1,0 +1,160 @@
+"""Dates in labels, in every way that they could be read."""
+
+import calendar
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+
+from dihmm_xr.errors import InputError
+
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_MONTH = rf"(?<![a-z])(?:{'|'.join(_MONTHS)})[a-z]*\.?"
+_GAP, _DAY = r"[-/., _]*", r"\d{1,2}(?:st|nd|rd|th)?"
+_DATE = re.compile(
+    r"(?<!\d)(?:"
+    r"(?P<apart>\d{4}(?P<a>[-/._])\d\d?(?P=a)\d\d?|\d\d?(?P<b>[-/.]) ?\d\d?(?P=b) ?(?:\d{4}|\d\d)"
+    r"|\d\d_\d\d_\d{4})"
+    rf"|(?P<named>\d{{4}}{_GAP}{_MONTH}{_GAP}{_DAY}"
+    rf"|(?:{_DAY}{_GAP}{_MONTH}{_GAP}|{_MONTH}{_GAP}{_DAY}[-/., _]+)(?:\d{{4}}|\d\d))"
+    r"|(?P<run>\d{8}|^\d{7}$|\d{6})"
+    r")(?!\d)"
+    r"(?:(?:T|[ _,-]+)(?P<hour>\d\d?)(?P<c>[:.-])(?P<minute>\d\d)"
+    r"(?:(?P=c)(?P<second>\d\d(?:\.\d+)?))?"
+    r"\s*(?P<half>[ap]m)?)?",
+    re.IGNORECASE,
+)
+_ORDERS = {"ymd": "year first", "dmy": "day first", "mdy": "month first"}
+YEARS = range(1950, 2100)
+
+Reading = dict[str, datetime]
+
+
+def find_date(label: str) -> re.Match[str] | None:
+    """The part of a label that is a date under some reading."""
+    for match in _DATE.finditer(label):
+        if any(_moment(match, order) for order in _ORDERS):
+            return match
+    return None
+
+
+def without_date(label: str) -> str:
+    """A label with `{}` in place of its date and time."""
+    match = find_date(label)
+    return f"{label[: match.start()]}{{}}{label[match.end() :]}" if match else label
+
+
+def read_dates(labels: Iterable[str], date_format: str | None) -> dict[str, Reading]:
+    """Each order of day, month and year that suits all labels. Empty if they are not dates.
+
+    Raises
+    ------
+    InputError
+        If they are dates, but no one order suits them all.
+    """
+    matches = {label: find_date(label) for label in labels}
+    if date_format and (stated := _as_stated(matches, date_format)):
+        return {date_format: stated}
+    dated = {label: match for label, match in matches.items() if match}
+    if not dated or len(dated) < len(matches):
+        _refuse_stray(dated, matches)
+        return {}
+    moments = {
+        name: {label: _moment(match, order) for label, match in dated.items()}
+        for order, name in _ORDERS.items()
+    }
+    readings = {name: dates for name, dates in moments.items() if all(dates.values())}
+    if not readings and not _may_be_numbers(dated.values()):
+        odd = [next(label for label in dates if not dates[label]) for dates in moments.values()]
+        raise InputError(f"{' and '.join(sorted(set(odd[1:])))} are not dates written in one way.")
+    return _plausible(readings)  # type: ignore[arg-type]
+
+
+def _may_be_numbers(matches: Iterable[re.Match[str]]) -> bool:
+    return all(match["run"] and len(match["run"]) < 8 for match in matches)
+
+
+def _refuse_stray(dated: dict[str, re.Match[str]], labels: Iterable[str]) -> None:
+    """A mistyped date among dates would otherwise turn them all into opaque labels."""
+    stray = [label for label in labels if label not in dated]
+    if len(dated) > len(stray) and not _may_be_numbers(dated.values()):
+        raise InputError(f"{stray[0]!r} is not a date, though {next(iter(dated))!r} is.")
+
+
+def _as_stated(matches: dict[str, re.Match[str] | None], date_format: str) -> Reading:
+    dates = {}
+    for label, match in matches.items():
+        texts = [label]
+        if match:
+            texts = [match[0], match["apart"] or match["named"] or match["run"].zfill(8), label]
+        if moment := _first_parsed(texts, date_format):
+            dates[label] = moment + (_time(match) if match and "%M" not in date_format else _ZERO)
+        elif match and not re.match(r"\d{4}-", match[0]) and not _may_be_numbers([match]):
+            raise InputError(f"{label!r} does not suit --date-format {date_format}.")
+    return dates if len(dates) == len(matches) else {}
+
+
+def _first_parsed(texts: Sequence[str], date_format: str) -> datetime | None:
+    for text in texts:
+        try:  # A leap year stands in where the format has none.
+            yearless = "%y" not in date_format.lower()
+            moment = datetime.strptime(text + " 2000" * yearless, date_format + " %Y" * yearless)
+        except (ValueError, re.error):
+            continue
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return None
+
+
+def _plausible(readings: dict[str, Reading]) -> dict[str, Reading]:
+    """With two-digit years, taking days for years spreads a study over decades."""
+    first, others = _ORDERS["ymd"], [name for name in readings if name != _ORDERS["ymd"]]
+    if first not in readings or not others:
+        return readings
+    days = {name: (max(d.values()) - min(d.values())).days for name, d in readings.items()}
+    shortest = min(days[name] for name in others)
+    if days[first] < 365 <= shortest:
+        return {first: readings[first]}
+    return {name: readings[name] for name in others} if shortest < 365 <= days[first] else readings
+
+
+def _moment(match: re.Match[str], order: str) -> datetime | None:
+    fields = _fields(match, order)
+    if len(fields["m"]) > 2 or len(fields["d"]) > 2 or len(fields["y"]) < 2:
+        return None
+    year, month, day = (int(fields[part]) for part in "ymd")
+    year += 0 if len(fields["y"]) == 4 else 2000 if year < 70 else 1900
+    if year not in YEARS or not 1 <= month <= 12:
+        return None
+    valid = 1 <= day <= calendar.monthrange(year, month)[1]
+    return datetime(year, month, day) + _time(match) if valid else None
+
+
+def _fields(match: re.Match[str], order: str) -> dict[str, str]:
+    if run := match["run"]:
+        run = run.zfill(8) if len(run) == 7 else run  # A spreadsheet drops the leading zero.
+        cut = len(run) - 4
+        parts = (
+            [run[:cut], run[cut:-2], run[-2:]] if order == "ymd" else [run[:2], run[2:4], run[4:]]
+        )
+        return dict(zip(order, parts, strict=True))
+    parts = re.findall(r"\d+", match["apart"] or match["named"])
+    if match["named"]:
+        name = re.search(_MONTH, match["named"], re.IGNORECASE)
+        year, day = parts if len(parts[0]) == 4 else parts[::-1]
+        return {
+            "y": year,
+            "m": str(_MONTHS.index(name[0][:3].lower()) + 1 if name else 0),
+            "d": day,
+        }
+    return dict(zip("ymd" if len(parts[0]) == 4 else order, parts, strict=True))
+
+
+_ZERO = timedelta()
+
+
+def _time(match: re.Match[str]) -> timedelta:
+    if not match["hour"]:
+        return _ZERO
+    hour = int(match["hour"])
+    if match["half"]:
+        hour = hour % 12 + 12 * (match["half"].lower() == "pm")
+    return timedelta(hours=hour, minutes=int(match["minute"]), seconds=float(match["second"] or 0))

@@ -1,0 +1,144 @@
+"""The design matrix: built-in features and the user's columns, by a fixed coding."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dihmm_xr.schema.trials import NONE
+from dihmm_xr.settings.features import FeatureSettings
+from dihmm_xr.trials.cells import as_labels, as_numbers, code_of
+from dihmm_xr.trials.regressors import squash, trace
+
+OF_STIMULUS = ("stimulus", "stimulus_left", "stimulus_right")
+OF_REWARD = ("win_stay_lose_shift", "reward_history")
+OF_HISTORY = ("perseveration", *OF_REWARD)
+BUILT_IN = (*OF_STIMULUS, *OF_HISTORY, "bias")
+
+
+class Coding(FeatureSettings):
+    """Feature settings with nothing left to work out. A store keeps one for all its animals.
+
+    `use` lists the terms: built-in features, and columns by their names in the Dataset. `scaling`
+    has each numeric column, `stimulus` and `reward`; `levels` has each categorical column.
+    """
+
+    use: tuple[str, ...]
+    stimulus_levels: tuple[float, ...] = ()
+    """Where psychometric curves are evaluated; empty without a stimulus."""
+    stimulus_columns: tuple[str, ...] = ()
+    """The columns that the stimulus was made of."""
+
+    def names_of(self, term: str) -> list[str]:
+        """A term's features: itself, or one for each level but the reference."""
+        if term in self.levels:
+            return [f"{term}={level}" for level in self.levels[term][1:]]
+        return [term]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for term in self.use for name in self.names_of(term)]
+
+    def definition(self, term: str) -> Any:
+        """All that a term's values depend on, besides the trials."""
+        if term in OF_STIMULUS:
+            return self.steepness, self.stimulus_table, self.scaling["stimulus"]
+        if term == "reward_history":
+            return self.reward_decay, self.scaling["reward"]
+        if term == "perseveration":
+            return self.perseveration_decay
+        return self.scaling.get(term), self.levels.get(term)
+
+
+def build_features(
+    values: Mapping[str, np.ndarray],
+    starts: np.ndarray,
+    coding: Coding,
+    ready: Mapping[str, np.ndarray],
+) -> np.ndarray:
+    """The features of trials whose sessions begin at `starts`, but for terms that are `ready`."""
+    features, at = np.empty((len(values["choice"]), len(coding.names))), 0
+    for term in coding.use:
+        width = len(coding.names_of(term))
+        block = ready[term] if term in ready else _term(term, values, starts, coding)
+        features[:, at : at + width] = block.reshape(len(features), width)
+        at += width
+    return features
+
+
+def stimulus_feature(term: str, stimulus: np.ndarray, coding: Coding) -> np.ndarray:
+    """A signed stimulus, or one side of it, after the table of levels or the tanh."""
+    if term != "stimulus":
+        stimulus = np.maximum(stimulus if term == "stimulus_right" else -stimulus, 0)
+    if coding.stimulus_table:
+        sizes, heights = zip((0.0, 0.0), *sorted(coding.stimulus_table.items()), strict=True)
+        return np.sign(stimulus) * np.interp(np.abs(stimulus), sizes, heights)
+    scaled = stimulus / coding.scaling["stimulus"][1]
+    return squash(scaled, coding.steepness) if coding.steepness else scaled
+
+
+def level_key(text: str) -> str:
+    """Levels are compared as codes, but None or NA may be the name of one."""
+    return code_of(text) or text.casefold()
+
+
+def _term(
+    term: str, values: Mapping[str, np.ndarray], starts: np.ndarray, coding: Coding
+) -> np.ndarray:
+    if term == "bias":
+        return np.ones(len(values["choice"]))
+    if term in OF_STIMULUS:
+        return stimulus_feature(term, np.nan_to_num(values["trial_stimulus"]), coding)
+    if term in OF_HISTORY:
+        return _history(term, values, starts, coding)
+    if term in coding.levels:
+        index, texts = as_labels(pd.Series(values[term]))
+        others = list(map(level_key, coding.levels[term][1:]))
+        return np.array([[key == level for level in others] for key in map(level_key, texts)])[
+            index
+        ]
+    centre, scale = coding.scaling[term]
+    # Only a trial without a response may lack a value, and there the value has no effect.
+    return np.nan_to_num((as_numbers(pd.Series(values[term]))[0] - centre) / scale)
+
+
+def _history(
+    term: str, values: Mapping[str, np.ndarray], starts: np.ndarray, coding: Coding
+) -> np.ndarray:
+    choice = values["choice"]
+    side = np.where(choice == NONE, 0.0, 2.0 * choice - 1)
+    if term == "perseveration":
+        return trace(side, starts, coding.perseveration_decay)
+    reward = values.get("reward")
+    if reward is None:
+        reward = np.where(values["answer"] == NONE, np.nan, choice == values["answer"])
+    if term == "reward_history":
+        earned = np.nan_to_num(reward) / coding.scaling["reward"][1]
+        return trace(side * earned, starts, coding.reward_decay)
+    return trace(side * np.select([reward > 0, reward <= 0], [1, -1], 0), starts, np.inf)
+
+
+def curve_features(animal: Mapping[str, np.ndarray], coding: Coding) -> np.ndarray:
+    """The features at each stimulus level, with history at 0."""
+    levels = np.array(coding.stimulus_levels)
+    through_columns = not set(coding.use) & set(OF_STIMULUS)
+    terms = [term for term in coding.use for _ in coding.names_of(term)]
+    curve = np.zeros((len(levels), len(terms)))
+    for at, (term, feature) in enumerate(zip(terms, animal["features"].T, strict=True)):
+        if term in OF_STIMULUS:
+            curve[:, at] = stimulus_feature(term, levels, coding)
+        elif term in OF_HISTORY:
+            continue
+        elif term != "bias" and (through_columns or term in coding.stimulus_columns):
+            curve[:, at] = _mean_by_level(feature, animal["trial_stimulus"], levels)
+        elif not feature.min() <= 0 <= feature.max():  # 0 would be a value that it never has.
+            curve[:, at] = feature.mean()
+    return curve
+
+
+def _mean_by_level(feature: np.ndarray, stimulus: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    known = ~np.isnan(stimulus)
+    nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, stimulus[known])
+    means = pd.Series(feature[known]).groupby(nearest).mean()
+    return np.interp(levels, levels[means.index], means) if known.any() else np.zeros(len(levels))

@@ -1,0 +1,120 @@
+"""Each row's animal and session: from a column, or else from its file."""
+
+from itertools import takewhile
+from pathlib import PurePosixPath
+
+import numpy as np
+import pandas as pd
+
+from dihmm_xr.settings.data import DataSettings
+from dihmm_xr.trials.cells import BLANKS, as_labels
+from dihmm_xr.trials.dates import find_date
+from dihmm_xr.trials.names import RECOGNISED, key_of
+from dihmm_xr.trials.naming import name_animals
+from dihmm_xr.trials.roles import Roles
+from dihmm_xr.trials.table import Findings, Source, Table, first_rows, group_index, listing
+
+MAX_SESSIONS_A_DAY = 6
+
+
+def identify(table: Table, roles: Roles, settings: DataSettings, findings: Findings) -> Table:
+    """Add the keys `animal` and `session`, both categorical text."""
+    unlabelled = bool(_lacking(table, roles, "session"))
+    table = _with_sessions(table, roles, findings)
+    if unnamed := _lacking(table, roles, "animal"):
+        name_animals(unnamed, table, roles, settings, findings)
+    table = table.with_keys(animal=_labels(table, roles, "animal"))
+    if unlabelled and "date" in roles and (days := _days(table, roles)) is not None:
+        findings.reading["session"] = f"{roles['date'].columns[0]} (there is no session column)"
+        return table.with_keys(session=days)
+    return table
+
+
+def check_labels(table: Table, roles: Roles, findings: Findings) -> Table:
+    """Report the rows without an animal or a session, and go on without them."""
+    for role, blanks in (("animal", BLANKS[:1]), ("session", BLANKS)):
+        if (blank := table.keys[role].isin(blanks)).any():
+            column = roles.get(role, roles.get("date"))
+            findings.problems.append(
+                f"The {role} ({column.describe(role) if column else 'unnamed'}) is empty in "
+                f"{table.places(blank)}. Fill it in on every row, or remove those rows."
+            )
+            table = table.keep(~blank)
+    return table
+
+
+def _lacking(table: Table, roles: Roles, role: str) -> list[Source]:
+    return [s for s in table.sources if role not in s.labels and not _has_column(s, roles, role)]
+
+
+def _has_column(source: Source, roles: Roles, role: str) -> bool:
+    return role in roles and role not in source.stated and roles[role].columns[0] in source.frame
+
+
+def _labels(table: Table, roles: Roles, role: str) -> pd.Categorical:
+    """From the role's columns in the sources that have them, and the sources' labels elsewhere."""
+    index, texts = np.zeros(len(table), dtype=int), np.array([""], dtype=object)
+    if role in roles:
+        index, texts = _joined_labels(table.frame[list(roles[role].columns)])
+    own = np.array([not _has_column(source, roles, role) for source in table.sources])
+    if own.any():
+        index = np.where(own[table.source], len(texts) + table.source, index)
+        texts = np.append(texts, np.array([s.labels.get(role, "") for s in table.sources], object))
+    merged, texts = pd.factorize(texts)
+    return pd.Categorical.from_codes(merged[index], pd.Index(texts, dtype=object), validate=False)
+
+
+def _joined_labels(columns: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    parts = [as_labels(column) for _, column in columns.items()]
+    if len(parts) == 1:
+        return parts[0]
+    groups = group_index(*(index for index, _ in parts))
+    rows = zip(*(texts[index[first_rows(groups)]] for index, texts in parts), strict=True)
+    return groups, np.array(["/".join(row) if all(row) else "" for row in rows], dtype=object)
+
+
+def _with_sessions(table: Table, roles: Roles, findings: Findings) -> Table:
+    files = _lacking(table, roles, "session")
+    stems = [source.stem for source in files]
+    tails = _tails(files) if len(set(stems)) < len(stems) else stems
+    for source, tail in zip(files, tails, strict=True):
+        source.labels = source.labels | {"session": tail if len(table.sources) > 1 else "1"}
+    if "session" not in roles:
+        one_session = "none, so all trials of an animal are one session"
+        findings.reading["session"] = "one for each file" if len(table.sources) > 1 else one_session
+        if not files:
+            findings.reading["session"] = "from each file's path or metadata"
+    elif files:
+        findings.problems.append(
+            f"The session column {roles['session'].describe('session')} is missing from "
+            f"{listing((s.name for s in files), 4)}. With --column session= each file is a session."
+        )
+    return table.with_keys(session=_labels(table, roles, "session"))
+
+
+def _tails(sources: list[Source]) -> list[str]:
+    """The paths below their common folder, without the suffix."""
+    paths = [PurePosixPath(source.path).parts[:-1] for source in sources]
+    shared = sum(
+        1 for _ in takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))
+    )
+    return ["/".join([*p[shared:], s.stem]) for p, s in zip(paths, sources, strict=True)]
+
+
+def _days(table: Table, roles: Roles) -> pd.Categorical | None:
+    """Sessions by the date column, unless the files already divide the trials as finely."""
+    name = roles["date"].columns[0]
+    index, texts = as_labels(table.frame[name])
+    if key_of(name) in RECOGNISED["date"][-1] and not find_date(texts[0]):
+        return None
+    days = pd.Series(texts, dtype="str").str.replace(r"[T ,]+\d\d?:\d\d.*", "", regex=True)
+    day_index, day_texts = as_labels(days)
+    animal = table.keys["animal"].codes
+    times = first_rows(group_index(animal, index))
+    times_a_day = np.bincount(group_index(animal[times], day_index[index[times]]))
+    if times_a_day.max() > MAX_SESSIONS_A_DAY or len(times) == len(table):  # A time for each trial.
+        index, texts = day_index[index], day_texts
+    files = group_index(animal, table.keys["session"].codes)
+    if len(table.sources) > 1 and group_index(files, index).max() == files.max():
+        return None
+    return pd.Categorical.from_codes(index, pd.Index(texts, dtype=object))

@@ -1,0 +1,139 @@
+"""Stimuli, rewards and reaction times as numbers."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from dihmm_xr.schema.trials import LEFT, NONE, RIGHT
+from dihmm_xr.settings.data import DataSettings
+from dihmm_xr.trials import ibl
+from dihmm_xr.trials.cells import as_codes, as_numbers, cell_text
+from dihmm_xr.trials.roles import Filling
+from dihmm_xr.trials.sides import WORDS
+from dihmm_xr.trials.table import Findings, Table, count
+
+SIDE_WORDS = {word: 1.0 if side == RIGHT else -1.0 for word, side in WORDS.items()}
+REWARD_WORDS = dict.fromkeys(("yes", "y", "correct", "hit", "win", "reward", "rewarded"), 1.0)
+REWARD_WORDS |= dict.fromkeys(("no", "n", "incorrect", "error", "wrong", "miss", "loss"), 0.0)
+REWARD_WORDS |= dict.fromkeys(("none", "unrewarded", "timeout"), 0.0)
+
+NO_STIMULUS = "--column stimulus= does without a stimulus"
+
+
+def read_numbers(
+    table: Table,
+    column: str,
+    remedy: str,
+    findings: Findings,
+    words: dict[str, float] | None = None,
+) -> np.ndarray:
+    """A column as numbers, with NaN for blanks. Any other cell is a problem."""
+    cells = table.frame[column]
+    numbers, unreadable = as_numbers(cells)
+    if unreadable.any() and words and np.isnan(numbers).all():
+        index, codes = as_codes(cells)
+        numbers = np.array([words.get(code, np.nan) for code in codes])[index]
+        unreadable = unreadable & np.isnan(numbers)
+    if (bad := unreadable | np.isinf(numbers)).any():
+        cell = cell_text(cells.iloc[int(bad.argmax())])
+        if re.fullmatch(r"[+-]?\d+(,\d{3})+", cell):
+            remedy = "--decimal , or --decimal . says what the comma is"
+        findings.problems.append(
+            f"{column} is not a finite number in {table.places(bad)}: {cell[:80]!r}. "
+            f"Correct it; {remedy}."
+        )
+        return np.where(bad, 0.0, numbers)
+    return numbers
+
+
+def read_stimulus(
+    table: Table,
+    filling: Filling,
+    answer: np.ndarray | None,
+    settings: DataSettings,
+    findings: Findings,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The stimulus, positive for right, and the side that it was on."""
+    words = SIDE_WORDS if len(filling.columns) == 1 else None
+    parts = [read_numbers(table, name, NO_STIMULUS, findings, words) for name in filling.columns]
+    positive = f"positive is {settings.stimulus_positive}"
+    findings.reading["stimulus"] = f"{filling.describe('stimulus')}: {positive}"
+    if filling.sided:
+        stimulus, sign = _from_sides(*parts, table=table, findings=findings)
+    else:
+        stimulus = parts[0] - sum(parts[1:]) - (settings.stimulus_boundary or 0)
+        if len(parts) == 1 and settings.stimulus_boundary is None:
+            stimulus = _signed(stimulus, filling.columns[0], answer, findings)
+        sign = stimulus
+    flip = -1 if settings.stimulus_positive == "left" else 1
+    side = np.select([flip * sign > 0, flip * sign < 0], [RIGHT, LEFT], NONE).astype(np.int8)
+    return flip * stimulus + 0.0, side
+
+
+def _from_sides(
+    right: np.ndarray, left: np.ndarray, *, table: Table, findings: Findings
+) -> tuple[np.ndarray, np.ndarray]:
+    if table.format in ("ibl", "fit_info"):
+        right, left = ibl.clean_contrasts(right, left, table, findings)
+    no_right, no_left = np.isnan(right), np.isnan(left)
+    stimulus = np.where(no_right, -left, np.where(no_left, right, right - left))
+    # A stimulus of no strength still has a side, where the other one is blank.
+    return stimulus, np.where(stimulus == 0, no_left.astype(np.int8) - no_right, stimulus)
+
+
+def _signed(
+    values: np.ndarray, column: str, answer: np.ndarray | None, findings: Findings
+) -> np.ndarray:
+    """A stimulus that is never negative is a side, a strength, or lies around some boundary."""
+    if (values < 0).any() or len(levels := np.unique(values[~np.isnan(values)])) < 2:
+        return values
+    if answer is not None and _is_strength(values, answer):
+        findings.reading["stimulus"] = f"{column}: a strength, signed by the answer"
+        return np.where(
+            answer == NONE, np.where(values == 0, 0, np.nan), values * (2.0 * answer - 1)
+        )
+    if levels.tolist() == [0, 1]:
+        findings.reading["stimulus"] = findings.reading["stimulus"].replace("positive", "1, not 0,")
+        return 2 * values - 1
+    findings.problems.append(
+        f"The stimulus {column} runs from {levels[0]:g} to {levels[-1]:g} and so has no sign. Give "
+        "the value that favours neither side with --stimulus-boundary, or for a strength name the "
+        f"correct side with --column answer=NAME; {NO_STIMULUS}."
+    )
+    return values
+
+
+def _is_strength(values: np.ndarray, answer: np.ndarray) -> bool:
+    """Whether the two answers overlap, instead of lying on either side of a boundary."""
+    left, right = (values[(answer == side) & ~np.isnan(values)] for side in (LEFT, RIGHT))
+    if not (left.size and right.size):
+        return False
+    above = pd.Series(np.append(left, right)).rank()[left.size :].mean() - (right.size + 1) / 2
+    return bool(abs(above / left.size - 0.5) < 0.25)
+
+
+def read_reward(table: Table, filling: Filling, findings: Findings) -> np.ndarray:
+    """1 and 0, or amounts, summed over the columns."""
+    remedy = "--column reward= does without rewards"
+    parts = [read_numbers(table, name, remedy, findings, REWARD_WORDS) for name in filling.columns]
+    signs = [set(pd.unique(part[~np.isnan(part)])) <= {-1, 0, 1} for part in parts]
+    if table.format == "ibl" and (parts[0] == -1).any():  # There 0 is neither reward nor error.
+        parts[0] = np.where(parts[0] == 0, np.nan, parts[0])
+    parts = [np.maximum(part, 0) if sign else part for part, sign in zip(parts, signs, strict=True)]
+    reward = np.where(np.isnan(parts).all(axis=0), np.nan, np.nansum(parts, axis=0))
+    kind = "1 for a reward, else 0" if all(signs) else "amounts"
+    findings.reading["reward"] = f"{filling.describe('reward')}: {kind}"
+    if missing := np.isnan(reward).sum():
+        findings.notes.append(f"The reward is missing in {count(missing, 'trial')}.")
+    return reward
+
+
+def read_rt(table: Table, filling: Filling, findings: Findings) -> np.ndarray:
+    """Reaction times as they are. The model does not use them, so no fault in them stops it."""
+    parts = [as_numbers(table.frame[name])[0] for name in filling.columns]
+    rt = parts[0] - sum(parts[1:])
+    for mask, fault in ((~np.isfinite(rt), "missing"), (rt < 0, "negative")):
+        if mask.any():
+            findings.notes.append(f"The reaction time is {fault} in {count(mask.sum(), 'trial')}.")
+    return np.where(np.isinf(rt), np.nan, rt)

@@ -1,0 +1,94 @@
+"""The column names that are recognised, and the formats that they give away."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from dihmm_xr.settings.data import Role
+from dihmm_xr.trials.table import Format
+
+
+def _with_ids(*words: str) -> str:
+    endings = ("", "id", "name", "number", "num", "no", "nr", "index", "idx")
+    return " ".join(word + ending for word in words for ending in endings)
+
+
+# Each role has ranks of names. A later rank is looked at only when the earlier ones are absent.
+_RANKS: dict[Role, tuple[str, ...]] = {
+    "animal": (
+        _with_ids("animal", "subject", "subj", "mouse", "rat", "monkey", "participant")
+        + " subjectnickname",
+    ),
+    "session": (_with_ids("session", "sess", "day") + " trainingday eid sessionuuid",),
+    "trial": (_with_ids("trial") + " trialinsession",),
+    "date": ("sessionstarttime sessionstart", "date sessiondate", "datetime timestamp"),
+    "choice": ("choice response resp animalresponse chosenside choiceside responseside", "action"),
+    "stimulus": (
+        "stimulus stim signedcontrast signedstimulus signedcoherence",
+        "contrast coherence",
+    ),
+    "answer": ("answer correctside correctchoice correctresponse correctanswer", "stimside"),
+    "reward": (
+        "reward rewarded feedback feedbacktype",
+        "correct iscorrect hit",
+        "outcome",
+        "rewardvolume rewardamount",
+    ),
+    "rt": ("rt reactiontime", "responsetime"),
+}
+RECOGNISED = {role: [rank.split() for rank in ranks] for role, ranks in _RANKS.items()}
+
+# Columns that fill a role together, as (left, right).
+PAIRS: dict[Role, tuple[tuple[str, str], ...]] = {
+    "stimulus": (
+        ("contrastleft", "contrastright"),
+        ("leftcontrast", "rightcontrast"),
+        ("stimulusleft", "stimulusright"),
+        ("stimleft", "stimright"),
+    ),
+    "reward": (
+        ("rewardleft", "rewardright"),
+        ("rewardedleft", "rewardedright"),
+        ("rewardl", "rewardr"),
+        ("rewardedhistoryl", "rewardedhistoryr"),
+    ),
+}
+
+# They order a session's trials where there are no trial numbers.
+TRIAL_CLOCKS = ("intervals0", "trialstarttime", "trialstart", "starttime", "timestamp", "datetime")
+# They order sessions whose labels do not, if they hold dates.
+SESSION_CLOCKS = ("starttime", "time")
+
+_SIGNATURES: dict[Format, set[str]] = {
+    "fit_info": {"session", "rightcontrast", "leftcontrast", "prevans", "choice"},
+    "ibl": {"contrastleft", "contrastright", "choice"},
+    "aind": {"animalresponse", "rewardedhistoryl", "rewardedhistoryr"},
+}
+
+CHOICE_KEYS = frozenset(name for rank in RECOGNISED["choice"] for name in rank)
+KNOWN_KEYS = frozenset(
+    name for ranks in (*RECOGNISED.values(), *PAIRS.values()) for rank in ranks for name in rank
+)
+
+
+@lru_cache(maxsize=4096)
+def key_of(name: str) -> str:
+    """A column's name without case, spaces, punctuation, or a unit in brackets."""
+    return re.sub(r"(?<=.)[(\[].*[)\]]\s*$|[\W_]", "", name.casefold()) or name
+
+
+def find_column(name: str, columns: Iterable[str]) -> str | None:
+    """The column that the user means by a name: that very one, or the only one spelt alike."""
+    names = list(columns)
+    if name in names:
+        return name
+    bare = re.sub(r"[\s_]", "", name.casefold())
+    alike = [column for column in names if re.sub(r"[\s_]", "", column.casefold()) == bare]
+    alike = alike or [column for column in names if key_of(column) == bare]
+    return alike[0] if len(alike) == 1 else None
+
+
+def format_of(columns: Iterable[str]) -> Format:
+    """The known format that has these columns."""
+    keys = {key_of(name) for name in columns}
+    return next((name for name, needed in _SIGNATURES.items() if needed <= keys), "generic")

@@ -1,0 +1,104 @@
+"""Animals' names from files and folders, where there is no column for them."""
+
+import re
+from pathlib import Path, PurePosixPath
+
+from dihmm_xr.settings.data import DataSettings
+from dihmm_xr.trials.cells import as_text
+from dihmm_xr.trials.dates import find_date, without_date
+from dihmm_xr.trials.roles import Roles
+from dihmm_xr.trials.table import Findings, Source, Table, listing
+
+UNNAMED = "animal"
+
+_ANIMAL_NAME = re.compile(
+    r"(animal|subj|sub|mouse|rat|monkey|participant|m)[a-z]{0,3}[\W_]*\d", re.I
+)
+_SESSION_NAME = re.compile(r"(session|sess|ses|day|run)[\W_]*\d|\d+$", re.I)
+
+
+def name_animals(
+    sources: list[Source], table: Table, roles: Roles, settings: DataSettings, findings: Findings
+) -> None:
+    """One animal for each folder, unless the files' names may hide several."""
+    if "animal" in roles:
+        findings.problems.append(
+            f"The animal column {roles['animal'].columns[0]} is missing from "
+            f"{listing((s.name for s in sources), 4)}. Add it, or name animals with --pattern."
+        )
+    folders: dict[str, list[Source]] = {}
+    for source in sources:
+        if not (name := _name_in_format(source, table)):
+            folders.setdefault(source.folder, []).append(source)
+        source.labels = source.labels | {"animal": name}
+    for folder, files in folders.items():
+        name = _common_name(files, folder)
+        if pattern := _needed_pattern(files, name, len(folders), roles, settings):
+            findings.problems.append(
+                f"There is no animal column. The names of {listing((s.name for s in files), 3)} "
+                f"may hold the animal or the date. Say how, as in --pattern '{pattern}'. "
+                "If they are one animal, --pattern '{animal}/{session}' names it after the folder."
+            )
+        for source in files:
+            source.labels["animal"] = name
+    findings.reading["animal"] = "none, so named after the file or folder"
+
+
+def _name_in_format(source: Source, table: Table) -> str:
+    if source.stem.startswith("_ibl_subjectTrials"):
+        folders = [part for part in PurePosixPath(source.path).parts[:-1] if part[0] != "#"]
+        return folders[-1]
+    if table.format == "fit_info" and source.path:
+        return re.sub(r"(?<=.)(_(pre)?bias)?_fit_info$", "", source.stem)
+    return ""
+
+
+def _common_name(files: list[Source], folder: str) -> str:
+    first = files[0]
+    if not first.path:
+        return UNNAMED
+    if first.book and all(source.book is first.book for source in files):
+        return first.book.stem
+    if len(files) == 1 and not folder:
+        return first.stem
+    return Path(folder).resolve().name if folder else PurePosixPath(first.path).parent.name
+
+
+def _needed_pattern(
+    files: list[Source], name: str, folders: int, roles: Roles, settings: DataSettings
+) -> str | None:
+    """A pattern to suggest, unless the names differ only as one animal's sessions do."""
+    if folders > 1 and (find_date(name) or _SESSION_NAME.match(name)):
+        return "{animal}/{session}/{}"
+    if len(files) == 1 or not files[0].path or "session" in files[0].stated:
+        return None
+    suffix = "" if files[0].book else PurePosixPath(files[0].path).suffix
+    if len({PurePosixPath(source.path).parent for source in files}) > 1:
+        return "{animal}/{session}" + suffix
+    if "session" in roles and any(_has_sessions(source, roles) for source in files):
+        return "{animal}" + suffix
+    stems = [source.stem for source in files]
+    date = find_date(stems[0])
+    compact = bool(date and date["run"] and len(date["run"]) == 8)
+    if _differ_in_session_only(stems) and (settings.date_format or not compact):
+        return None
+    if date is None:
+        return ("{animal}_{session}" if "_" in stems[0] else "{animal}") + suffix
+    session = "{session:%Y%m%d}" if compact else "{session}"
+    around = re.sub(r"[^\W_].*[^\W_]|[^\W_]", "{animal}", stems[0][: date.start()])
+    after = re.sub(r"[^\W_].*", "{}" if around else "{animal}", stems[0][date.end() :])
+    return around + session + after + suffix
+
+
+def _has_sessions(source: Source, roles: Roles) -> bool:
+    column = source.frame.get(roles["session"].columns[0])
+    return column is not None and len(set(as_text(column))) > 1
+
+
+def _differ_in_session_only(stems: list[str]) -> bool:
+    if len({without_date(stem) for stem in stems}) == 1:
+        return True
+    # Only the last number may vary, and no word for an animal may stand before it.
+    rests = {re.sub(r"[\W_]*\d+[a-z]?(?=\D*$)", "0", stem.casefold()) for stem in stems}
+    last_word = re.search(r"[a-z]*0(?=\D*$)", min(rests))
+    return len(rests) == 1 and not _ANIMAL_NAME.fullmatch(last_word[0] if last_word else "")

@@ -1,0 +1,173 @@
+"""Rows into the order in which the animal lived them."""
+
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+
+from dihmm_xr.errors import InputError
+from dihmm_xr.settings.data import DataSettings
+from dihmm_xr.trials.cells import as_numbers, as_text
+from dihmm_xr.trials.dates import read_dates
+from dihmm_xr.trials.names import RECOGNISED, SESSION_CLOCKS, TRIAL_CLOCKS, key_of
+from dihmm_xr.trials.roles import Roles
+from dihmm_xr.trials.session_order import order_sessions
+from dihmm_xr.trials.table import Findings, Table, count, first_rows, group_index, run_starts
+
+LONGEST_SESSION = timedelta(hours=12)
+
+
+def arrange(table: Table, roles: Roles, settings: DataSettings, findings: Findings) -> Table:
+    """Sort by animal, session and trial. The key `rank` then numbers all sessions from 0."""
+    groups = group_index(table.keys["animal"].codes, table.keys["session"].codes)
+    sessions = _sessions(table, first_rows(groups), roles, settings)
+    rank = np.argsort(order_sessions(sessions, settings.date_format, findings))[groups]
+    table = table.with_keys(rank=rank, position=np.arange(len(table)))
+    if (rank[1:] < rank[:-1]).any():
+        table = table.take(np.argsort(rank, kind="stable"))
+    if "trial" in roles:
+        table = _by_trial_number(table, roles["trial"].columns[0], findings)
+    elif "trial" not in settings.columns:
+        table = _by_clock(table, findings)
+    if "date" in roles and "session" in roles and not roles["session"].stated:
+        _check_one_day(table, roles, findings)
+    return table
+
+
+def _sessions(table: Table, rows: np.ndarray, roles: Roles, settings: DataSettings) -> pd.DataFrame:
+    clocks = [name for name in table.frame if key_of(name) in SESSION_CLOCKS]
+    clocks = [] if "date" in settings.columns else clocks
+    column = roles["date"].columns[0] if "date" in roles else next(iter(clocks), None)
+    times = as_text(table.frame[column].take(rows)) if column else np.full(len(rows), "", object)
+    if "date" in roles and clocks:  # The date in one column and the time of day in another.
+        hours = pd.Series(as_text(table.frame[clocks[0]].take(rows)), dtype="str")
+        if hours.str.match(r"\d\d?:\d\d").all():
+            times = times + " " + hours.to_numpy(dtype=object)
+    labels = {"animal": table.keys["animal"][rows], "label": table.keys["session"][rows]}
+    sessions = pd.DataFrame(labels | {"time": times}, dtype=object)
+    stated = "session" in roles and roles["session"].stated
+    sessions.attrs = {
+        "time": column,
+        # A number in a column called `timestamp` may be seconds since the session began.
+        "dated": "date" in roles and key_of(column or "") not in RECOGNISED["date"][-1],
+        "trusted": stated or table.format != "generic",
+    }
+    return sessions
+
+
+def _steps(table: Table, numbers: np.ndarray) -> np.ndarray:
+    """The change from the row before, and 1 where a session starts."""
+    steps = np.diff(numbers, prepend=0.0)
+    steps[run_starts(table.keys["rank"])] = 1
+    return steps
+
+
+def _session_of(table: Table, position: int | np.integer) -> str:
+    return f"session {table.keys['session'][position]} of {table.keys['animal'][position]}"
+
+
+def _by_trial_number(table: Table, column: str, findings: Findings) -> Table:
+    numbers = as_numbers(table.frame[column])[0]
+    known = np.isfinite(numbers)
+    steps = _steps(table.keep(known), numbers[known]) if known.any() else np.ones(1)
+    if (steps >= 0).all():
+        if repeats := (steps == 0).sum():
+            findings.notes.append(
+                f"{column} repeats that of the row before in {count(repeats, 'row')}."
+            )
+        return table
+    if not known.all():
+        findings.problems.append(
+            f"The rows are not in order of {column}, which is no number in {table.places(~known)}."
+        )
+        return table
+    order = np.lexsort((numbers, table.keys["rank"]))
+    table = table.take(order)
+    if (repeated := _steps(table, numbers[order]) == 0).any():
+        at = int(repeated.argmax())
+        findings.problems.append(
+            f"{column} {numbers[order][at]:g} comes twice in {_session_of(table, at)}: "
+            f"{table.place(at - 1)} and {table.place(at)}. If those are two sessions or animals, "
+            "say so with --column session=NAME (or NAME+NAME), --column animal=NAME or --pattern. "
+            "To keep the rows' order, give --column trial="
+        )
+    findings.notes.append(f"The rows were not in order, and were sorted by {column}.")
+    return table
+
+
+def _by_clock(table: Table, findings: Findings) -> Table:
+    """Without trial numbers, follow the time at which each trial began, or else the rows."""
+    for column in (name for key in TRIAL_CLOCKS for name in table.frame if key_of(name) == key):
+        times = _clock_times(table.frame[column])
+        if table.format == "ibl":  # A trial whose time was lost stays behind its predecessor.
+            times = pd.Series(times).groupby(table.keys["rank"]).ffill().fillna(0).to_numpy()
+        if not np.isfinite(times).all():
+            continue
+        in_order = (_steps(table, times) >= 0).all()
+        order = np.arange(len(table)) if in_order else np.lexsort((times, table.keys["rank"]))
+        if (_steps(table, times[order]) > 0).mean() > 0.9:
+            if not in_order:
+                findings.notes.append(f"The rows were not in order, and were sorted by {column}.")
+            _check_one_source(table, findings)
+            return table.take(order)
+    _check_one_source(table, findings)
+    _check_unbroken(table, findings)
+    return table
+
+
+def _clock_times(column: pd.Series) -> np.ndarray:
+    numbers, unreadable = as_numbers(column) if column.dtype.kind != "M" else (None, np.ones(1))
+    if numbers is not None and not unreadable.any():
+        return numbers
+    times = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
+    return (times - times.min()).dt.total_seconds().to_numpy()
+
+
+def _check_one_source(table: Table, findings: Findings) -> None:
+    if (joints := _steps(table, table.source) != 0).sum() > table.keys["rank"].max() + 1:
+        joints[run_starts(table.keys["rank"])] = False
+        at = int(joints.argmax())
+        first, second = (table.sources[table.source[row]].name for row in (at - 1, at))
+        findings.problems.append(
+            f"Both {first} and {second} hold {_session_of(table, at)}. Remove a copy, or tell them "
+            "apart with --pattern or --column session= (a session for each file). If one continues "
+            "the other, give --column trial="
+        )
+
+
+def _check_unbroken(table: Table, findings: Findings) -> None:
+    """Sessions that alternate mean that the table was sorted by something else."""
+    lived = np.lexsort((table.keys["position"], table.keys["animal"].codes))
+    starts = lived[run_starts(table.keys["rank"][lived], table.source[lived])]
+    returns = pd.Series(group_index(table.keys["rank"][starts], table.source[starts])).duplicated()
+    if returns.any():
+        at = starts[returns.argmax()]
+        findings.problems.append(
+            f"The rows of {_session_of(table, at)} are not together: it comes back in "
+            f"{table.place(at)}, so the trials' order is unknown. Give --column trial=NAME, "
+            "or --column trial= to keep the rows' order."
+        )
+
+
+def _check_one_day(table: Table, roles: Roles, findings: Findings) -> None:
+    """Session numbers that start again each day would merge the days."""
+    session, date = roles["session"].describe("session"), roles["date"].columns[0]
+    starts = run_starts(table.keys["rank"])
+    ends = np.append(starts[1:], len(table)) - 1
+    firsts, lasts = (as_text(table.frame[date].take(rows)) for rows in (starts, ends))
+    for at, first, last in zip(starts, firsts, lasts, strict=True):
+        if first != last and _are_other_days(first, last):
+            findings.problems.append(
+                f"The columns {session} and {date} disagree: {_session_of(table, at)} is on "
+                f"{first} and on {last}. "
+                f"Choose with --column session={session} or session={date}+{session}"
+            )
+            return
+
+
+def _are_other_days(first: str, last: str) -> bool:
+    try:
+        readings = read_dates([first, last], None).values()
+    except InputError:
+        return False
+    return bool(readings) and all(abs(r[last] - r[first]) > LONGEST_SESSION for r in readings)

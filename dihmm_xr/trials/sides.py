@@ -1,0 +1,126 @@
+"""Which value of a choice or an answer means right, which left, and which no response."""
+
+import numpy as np
+
+from dihmm_xr.schema.trials import LEFT, NONE, RIGHT
+from dihmm_xr.settings.data import DataSettings
+from dihmm_xr.trials.cells import as_labels, as_numbers, code_of
+from dihmm_xr.trials.roles import Roles
+from dihmm_xr.trials.table import Findings, Table, listing
+
+Sides = dict[str, int]
+
+WORDS: Sides = {"right": RIGHT, "r": RIGHT, "left": LEFT, "l": LEFT}
+BINARY: Sides = {"1": RIGHT, "0": LEFT}
+OF_FORMAT: dict[str, Sides] = {
+    "ibl": {"-1": RIGHT, "1": LEFT, "0": NONE},
+    "fit_info": {"0": RIGHT, "1": LEFT},
+    "aind": {"1": RIGHT, "0": LEFT, "2": NONE},
+}
+
+
+class Coded:
+    """A column of codes, of which blanks and those given as `--missing` mean nothing."""
+
+    def __init__(self, table: Table, column: str, settings: DataSettings) -> None:
+        self.column = column
+        self.index, self.texts = as_labels(table.frame[column])
+        self.codes = np.array([code_of(text) for text in self.texts], dtype=object)
+        self.found = set(self.codes) - {"", *map(code_of, settings.missing)}
+
+    def decode(self, sides: Sides) -> np.ndarray:
+        meanings = [sides.get(code, NONE) if code in self.found else NONE for code in self.codes]
+        return np.array(meanings, dtype=np.int8)[self.index]
+
+    def describe(self, sides: Sides) -> str:
+        """Such as "2 is right, 1 is left; no response: 0, empty"."""
+        meant: dict[int, list[str]] = {RIGHT: [], LEFT: [], NONE: []}
+        for text, code in sorted(zip(self.texts, self.codes, strict=True)):
+            meant[sides.get(code, NONE) if code in self.found else NONE].append(text or "empty")
+        right, left = (listing(meant[side]) or "nothing" for side in (RIGHT, LEFT))
+        none = listing(dict.fromkeys([*meant[NONE], "empty"]))
+        return f"{right} is right, {left} is left; missing: {none}"
+
+
+def decode_sides(
+    table: Table, roles: Roles, settings: DataSettings, findings: Findings
+) -> dict[str, np.ndarray]:
+    """`choice`, and `answer` where a column gives it."""
+    choices = Coded(table, roles["choice"].columns[0], settings)
+    sides = _choice_sides(choices, table, roles, settings)
+    if sides is None:
+        findings.problems.append(_undecided(choices, table, settings))
+        return {"choice": choices.decode({})}
+    findings.reading["choice"] = f"{choices.column}: {choices.describe(sides)}"
+    decoded = {"choice": choices.decode(sides)}
+    if "answer" not in roles:
+        return decoded
+    answers = Coded(table, roles["answer"].columns[0], settings)
+    stated = _as_stated(answers.found | choices.found, settings)
+    if fitting := [s for s in (sides, stated, WORDS, BINARY) if s and answers.found <= s.keys()]:
+        findings.reading["answer"] = f"{answers.column}: {answers.describe(fitting[0])}"
+        return decoded | {"answer": answers.decode(fitting[0])}
+    findings.problems.append(
+        f"The answer column {answers.column} holds {listing(answers.texts)}, which is not how the "
+        "choices are coded. Give --missing for a value that means no side, or --column answer= "
+        "to do without it."
+    )
+    return decoded
+
+
+def _choice_sides(
+    choices: Coded, table: Table, roles: Roles, settings: DataSettings
+) -> Sides | None:
+    found, known = choices.found, OF_FORMAT.get(table.format, {})
+    if settings.right is not None:
+        silent = {code: NONE for code in found if known.get(code) == NONE and len(found) > 2}
+        stated = _as_stated(found - silent.keys(), settings)
+        return stated and stated | silent
+    if (
+        table.format == "ibl"
+        and found == {"0", "1"}
+        and not _zero_is_no_response(table, roles, choices)
+    ):
+        return None
+    return next((sides for sides in (WORDS, known or BINARY) if found <= sides.keys()), None)
+
+
+def _as_stated(found: set[str], settings: DataSettings) -> Sides | None:
+    right = code_of(settings.right or "")
+    if not right or len(found - {right}) > 1:
+        return None
+    if right not in found and found <= WORDS.keys():  # --right 1 cannot turn `right` into left.
+        return None
+    return dict.fromkeys(found, LEFT) | {right: RIGHT}
+
+
+def _zero_is_no_response(table: Table, roles: Roles, choices: Coded) -> bool:
+    """IBL's columns with choices of 0 and 1 only were recoded, unless 0 goes unrewarded."""
+    if "reward" not in roles:
+        return False
+    rewarded = as_numbers(table.frame[roles["reward"].columns[0]])[0] > 0
+    return not rewarded[(choices.codes == "0")[choices.index]].any()
+
+
+def _undecided(choices: Coded, table: Table, settings: DataSettings) -> str:
+    counts = np.bincount(choices.index)
+    values = [at for at in np.argsort(-counts, kind="stable") if choices.codes[at] in choices.found]
+    found = listing((f"{choices.texts[at]} ({counts[at]:,})" for at in values), 12)
+    message = f"The choice column {choices.column} holds {found}."
+    usual = {choices.codes[at] for at in values[:2]}
+    worded = len({WORDS.get(code) for code in choices.found} - {None}) == 2
+    if len(choices.found) > 2:
+        odd = [at for at in values if choices.codes[at] not in WORDS] if worded else values
+        rare = odd[-1] if odd else values[-1]
+        message += (
+            " The model has two choices: give --missing VALUE for each that means no response "
+            f"({choices.texts[rare]} is in {table.places(choices.index == rare)})."
+        )
+    if settings.right is not None and code_of(settings.right) not in choices.found:
+        return f"{message} None of them is --right {settings.right}."
+    clear = len(choices.found) > 2 and (
+        worded or (usual <= BINARY.keys() and table.format != "ibl")
+    )
+    if settings.right is None and not clear:
+        return f"{message} Say which means right, with --right VALUE."
+    return message

@@ -1,0 +1,46 @@
+"""Numbers written with decimal commas or with thousands marks."""
+
+import pandas as pd
+
+from dihmm_xr.trials.cells import BLANKS
+
+_SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+_THOUSANDS = {".": "," + _SPACES, ",": "." + _SPACES}
+
+
+def _spelling(mark: str) -> str:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{_THOUSANDS[mark]}]\d{{3}})+|\d*)"
+    sign, percent = "[+\N{MINUS SIGN}-]?", f"(?:[{_SPACES}]?%)?"
+    return rf"{sign}{whole}(?:[{mark}]\d+)?(?:[eE][+-]?\d+)?{percent}"
+
+
+def with_decimal_points(frame: pd.DataFrame, separator: str, decimal: str | None) -> pd.DataFrame:
+    """Respell each column of numbers with a decimal point and no thousands mark.
+
+    A column of values like 1,234 follows the table's other columns. Where they leave it open too it
+    stays as it is, and whatever needs it as a number asks for `--decimal`.
+    """
+    columns = [frame.iloc[:, at] for at in range(frame.shape[1])]
+    marks = [_possible_marks(column) for column in columns]
+    evidence = {possible[0] for possible in marks if len(possible) == 1}
+    if decimal is None and len(evidence) == 1:
+        decimal = evidence.pop()
+    elif decimal is None and not evidence and separator == ";":
+        decimal = ","  # Spreadsheets turn to semicolons because the comma is taken.
+    respelt = frame.copy(deep=False)
+    for at, possible in enumerate(marks):
+        mark = possible[0] if len(possible) == 1 else decimal
+        if possible and mark:
+            bare = columns[at].str.replace(f"[{_THOUSANDS[mark]}]", "", regex=True)
+            respelt.isetitem(at, bare.str.replace(",", "."))
+    return respelt
+
+
+def _possible_marks(column: pd.Series) -> list[str]:
+    """The decimal marks under which the cells that have a mark are all numbers."""
+    cells = pd.Series(column.unique(), dtype="str").str.strip()
+    marked = cells[cells.str.contains("[.,]")]
+    words = cells[~cells.str.contains(r"\d") & ~cells.isin(BLANKS)]
+    if marked.empty or len(words) > len(marked):
+        return []
+    return [mark for mark in _THOUSANDS if marked.str.fullmatch(_spelling(mark)).all()]

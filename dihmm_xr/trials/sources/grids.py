@@ -1,0 +1,169 @@
+"""Text files and workbooks: finding the table in a grid of cells. Every cell stays text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+
+from dihmm_xr.errors import InputError
+from dihmm_xr.settings.data import DataSettings
+from dihmm_xr.trials.cells import BLANKS, NUMBER, cell_text
+from dihmm_xr.trials.names import KNOWN_KEYS, key_of
+from dihmm_xr.trials.sources.decimals import with_decimal_points
+
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+SEPARATORS = ("\t", ";", "|", ",", " ")  # A comma or a space is the likeliest to be part of a cell.
+HEAD_ROWS = 200
+
+Rows = Sequence[Sequence[str]]
+
+
+def read_text(path: Path, settings: DataSettings) -> pd.DataFrame:
+    """The table in a CSV or TSV file, below any title rows."""
+    decoded = charset_normalizer.from_bytes(
+        path.read_bytes(), cp_isolation=ENCODINGS, threshold=10.0, preemptive_behaviour=False
+    ).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
+    lines = io.StringIO(text.rstrip("\r\n"), newline=None)
+    head = list(islice(lines, HEAD_ROWS))
+    separator = max(SEPARATORS, key=lambda mark: _fitness(_split(head, mark), settings))
+    rows = _split(head, separator)
+    start = _table_start(rows, settings)
+    if start is None:
+        return pd.DataFrame()
+    lines.seek(0)
+    for _ in islice(_reader(lines, separator), start + settings.header):
+        pass
+    body = _read_body(lines.read(), separator, max(map(len, rows[start:])))
+    frame = _named(body, rows[start] if settings.header else None)
+    return (
+        with_decimal_points(frame, separator, settings.decimal)
+        if _has_commas(text, separator)
+        else frame
+    )
+
+
+def read_workbook(path: Path, settings: DataSettings) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The name and the table of each sheet that is not empty."""
+    sheets = pd.read_excel(
+        path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
+    )
+    for name, cells in sheets.items():
+        grid = cells.map(cell_text).astype("str")
+        rows = grid.head(HEAD_ROWS).to_numpy().tolist()
+        if (start := _table_start(rows, settings)) is not None:
+            body = grid.iloc[start + settings.header :].reset_index(drop=True)
+            frame = _named(body, rows[start] if settings.header else None)
+            yield str(name), with_decimal_points(frame, "", settings.decimal)
+
+
+def is_header(cells: Sequence[str]) -> bool:
+    """Whether a row reads as names rather than as a trial."""
+    return not any(re.fullmatch(NUMBER, cell.replace(",", ".")) for cell in cells)
+
+
+def _has_commas(text: str, separator: str) -> bool:
+    return "," in text and (separator != "," or '"' in text)
+
+
+def _reader(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _split(lines: list[str], separator: str) -> Rows:
+    try:
+        return [[cell.strip() for cell in row] for row in _reader(iter(lines), separator)]
+    except csv.Error:  # Under the wrong separator a quote can open and never close.
+        return []
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _known_names(rows: Rows, settings: DataSettings) -> list[int]:
+    known = KNOWN_KEYS | {key_of(name) for name in settings.columns.values() if name}
+    return [
+        len(known.intersection(key_of(cell) for cell in row if len(cell) < 100))
+        if settings.header
+        else 0
+        for row in rows
+    ]
+
+
+def _fitness(rows: Rows, settings: DataSettings) -> tuple[int, int]:
+    """Under the right separator the header has most known names, and most rows one width."""
+    widths = Counter(len(row) for row in rows if row)
+    width, rows_alike = widths.most_common(1)[0] if widths else (0, 0)
+    return max(_known_names(rows, settings), default=0), rows_alike * (width > 1)
+
+
+def _table_start(rows: Rows, settings: DataSettings) -> int | None:
+    """The header row, or the first trial where there is none."""
+    filled = [_filled(row) for row in rows]
+    if not any(filled):
+        return None
+    usual = Counter(filter(None, filled)).most_common(1)[0][0]
+    known = _known_names(rows, settings)
+    if max(known):
+        return max(range(len(rows)), key=lambda row: (known[row], min(filled[row], usual), -row))
+    if settings.header:
+        return next(row for row in range(len(rows)) if filled[row] >= usual)
+    # A first trial may have blanks, but it holds a number or is as full as the others.
+    return next(row for row in range(len(rows)) if filled[row] >= usual or not is_header(rows[row]))
+
+
+def _read_body(text: str, separator: str, width: int) -> pd.DataFrame:
+    # The first line fixes the width, so pandas refuses a longer row instead of cutting it short.
+    ruler = separator.join(map(str, range(width)))
+    try:
+        return pd.read_csv(
+            io.StringIO(f"{ruler}\n{text}"),
+            sep=separator,
+            dtype="str",
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=width > 1,
+        )
+    except pd.errors.ParserError as error:
+        detail = str(error).removeprefix("Error tokenizing data. C error: ").strip()
+        raise InputError(f"{detail}, counting from the header.") from None
+
+
+def _named(body: pd.DataFrame, header: Sequence[str] | None) -> pd.DataFrame:
+    """Name the columns, and drop those with neither a name nor a cell."""
+    names = [*(header or []), *[""] * body.shape[1]][: body.shape[1]]
+    used = [bool(name) or (body.iloc[:, at] != "").any() for at, name in enumerate(names)]
+    if header is not None and any(used[len(header) :]):
+        return _with_surplus_cells(body, header)
+    if header is None:
+        names = [str(at + 1) for at in range(len(names))]
+    frame = body.set_axis(names, axis=1).loc[:, used]
+    repeated_header = frame.iloc[:, -1] == frame.columns[-1]
+    if header is not None and repeated_header.any():  # Files that were joined end to end.
+        return frame[~(frame == frame.columns.to_numpy()).all(axis=1)]
+    return frame
+
+
+def _with_surplus_cells(body: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame:
+    """Rows may be longer than the header only as R writes them, with row names in front."""
+    first = body.iloc[:, 0]
+    numbered = first.is_unique and first.str.isdigit().all()
+    if (
+        numbered
+        and body.shape[1] == len(header) + 1
+        and not body.iloc[:, -1].isin(BLANKS[:1]).any()
+    ):
+        return _named(body, ["", *header])
+    row = int((body.iloc[:, len(header) :] != "").any(axis=1).argmax())
+    raise InputError(
+        f"row {row} (from 0) has more cells than the header has names ({len(header)}). "
+        "A cell that holds the separator, such as a decimal comma, needs quotes."
+    )

@@ -1,0 +1,84 @@
+"""Tables for people: trials as rows, and CSV files that are safe to open in a spreadsheet."""
+
+import os
+import uuid
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from dihmm_xr.errors import InputError
+from dihmm_xr.schema.trials import JOIN_KEYS, TRIALS
+from dihmm_xr.trials.cells import NUMBER
+from dihmm_xr.trials.dataset import split_animals
+
+CHOICE_WORDS = np.array(["left", "right", ""], dtype=object)  # No response, -1, takes the last.
+# Where a spreadsheet would see a formula begin. With another list separator, it splits there too.
+_FORMULA = r"(^|[;\t\r\n])([ \"]*[=+\-@])"
+
+
+def trial_table(trials: xr.Dataset, animal: str) -> pd.DataFrame:
+    """One animal's trials: animal, session, trial, choice, the join keys and the user's columns."""
+    carried = [
+        name for name, array in trials.items() if name not in TRIALS and array.dims == ("trial",)
+    ]
+    first = {
+        "animal": animal,
+        "session": trials["trial_session"].to_numpy(),
+        "trial": trials["trial"].to_numpy(),
+        "choice": CHOICE_WORDS[trials["choice"].to_numpy()],
+    }
+    return pd.DataFrame(first | {name: trials[name].to_numpy() for name in (*JOIN_KEYS, *carried)})
+
+
+def write_trials(trials: xr.Dataset, path: Path) -> Path:
+    """Write all animals' trials with their features. Only an earlier such file is replaced."""
+    path = path.expanduser()
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"The trials are written as CSV, so name the file {path.stem}.csv.")
+    if path.is_file() and not _is_replaceable(path, trials):
+        raise InputError(f"{path} holds other data, which would be lost. Choose another name.")
+    tables = []
+    for animal, own in split_animals(trials):
+        features = own["features"].to_pandas().add_prefix("feature:").reset_index(drop=True)
+        tables.append(pd.concat([trial_table(own, animal), features], axis=1))
+    return write_csv(pd.concat(tables), path)
+
+
+def _is_replaceable(path: Path, trials: xr.Dataset) -> bool:
+    sources = {Path(name).resolve() for name in pd.unique(trials["source"].to_numpy())}
+    header = ",".join(["animal", "session", "trial", "choice", *JOIN_KEYS]).encode()
+    with path.open("rb") as file:
+        return path.resolve() not in sources and file.read(len(header)) in (header, b"")
+
+
+def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
+    """Write a table without its index, with an apostrophe before text that reads as a formula.
+
+    The file appears whole or not at all.
+    """
+    target = Path(path).expanduser()
+    text = [name for name, dtype in frame.dtypes.items() if dtype.kind in "OSTU"]
+    inert = frame.copy(deep=False)
+    for name in text:
+        inert[name] = _inert(frame[name])
+    inert.columns = pd.Index(_inert(frame.columns.to_series()))
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            inert.to_csv(partial, index=False, lineterminator="\n")
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}.") from None
+    return target
+
+
+def _inert(column: pd.Series) -> np.ndarray:
+    index, cells = pd.factorize(column.astype("str").fillna(""))
+    texts = pd.Series(cells).str.replace(r"\r\n?", "\n", regex=True)
+    guarded = texts.str.replace(_FORMULA, r"\1'\2", regex=True)
+    return guarded.where(~texts.str.fullmatch(NUMBER), texts).to_numpy(dtype=object)[index]

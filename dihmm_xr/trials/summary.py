@@ -1,0 +1,143 @@
+"""How the data was understood, in words."""
+
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from dihmm_xr.schema.trials import NONE, RIGHT
+from dihmm_xr.settings.data import Role
+from dihmm_xr.trials.dataset import record_of
+from dihmm_xr.trials.features import OF_STIMULUS, Coding
+from dihmm_xr.trials.table import count, listing
+
+FORMATS = {
+    "generic": "a table of trials",
+    "ibl": "IBL",
+    "fit_info": "the authors' fit_info file",
+    "aind": "AIND's foraging task",
+    "arrays": "arrays",
+}
+# Naive animals fall far below chance too, but not late in training and over many trials.
+SUSPECT_ACCURACY, SUSPECT_TRIALS = 0.35, 100
+
+
+def describe_trials(trials: xr.Dataset, brief: bool = False) -> str:
+    """Say how the data was understood.
+
+    Parameters
+    ----------
+    trials
+        What `read_trials` returned.
+    brief
+        Leave out the table of animals.
+
+    Returns
+    -------
+    str
+        The columns and codings used, the features, a line for each animal, and every oddity.
+    """
+    record, animals = record_of(trials), animal_summaries(trials)
+    totals = (len(animals), animals["sessions"].sum(), animals["trials"].sum())
+    blocks = [", ".join(map(count, totals, ("animal", "session", "trial")))]
+    lines = _reading(record, Coding(**record["coding"]))
+    blocks.append("\n".join(f"{name:<10}{text}" for name, text in lines.items()))
+    if not brief:
+        blocks.append(_table(animals, "answer" in trials))
+    if notes := record["notes"] + _oddities(trials, animals):
+        blocks.append("\n- ".join(["Notes", *notes]))
+    # A name could otherwise hold a terminal's control codes.
+    return "".join(
+        c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in "\n\n".join(blocks)
+    )
+
+
+def animal_summaries(trials: xr.Dataset) -> pd.DataFrame:
+    """Each animal's counts, and its success in the first and the last fifth of its trials."""
+    choice = trials["choice"].to_numpy()
+    success = trials["reward"].to_numpy() if "reward" in trials else np.full(len(choice), np.nan)
+    success = np.where(np.isnan(success), np.nan, success > 0)
+    if "answer" in trials:
+        answer = trials["answer"].to_numpy()
+        success = np.where(answer == NONE, np.nan, choice == answer)
+    rows = pd.DataFrame(
+        {"session": trials["trial_session"], "right": choice == RIGHT, "success": success}
+    )
+    rows.loc[choice == NONE, "success"] = np.nan
+    rows["missing"] = choice == NONE
+    index, names = pd.factorize(np.broadcast_to(trials["animal"].to_numpy(), len(rows)))
+    return pd.DataFrame([_summary(own) for _, own in rows.groupby(index)], index=names)
+
+
+def _summary(rows: pd.DataFrame) -> dict[str, float]:
+    fifth, responses = -(-len(rows) // 5), len(rows) - rows["missing"].sum()
+    return {
+        "sessions": rows["session"].nunique(),
+        "trials": len(rows),
+        "missing": len(rows) - responses,
+        "right": rows["right"].sum() / responses if responses else np.nan,
+        "early": rows["success"].head(fifth).mean(),
+        "late": rows["success"].tail(fifth).mean(),
+    }
+
+
+def _reading(record: dict, coding: Coding) -> dict[str, str]:
+    reading = {"format": FORMATS[record["format"]]}
+    reading |= {
+        key: record["reading"][key]
+        for key in (*get_args(Role), "order")
+        if key in record["reading"]
+    }
+    reading["features"] = ", ".join(coding.names)
+    if coding.stimulus_levels:
+        levels = listing((f"{level:.4g}" for level in coding.stimulus_levels), 25)
+        reading["levels"] = f"{levels}; easy from {coding.easy:.4g}"
+    else:
+        reading["stimulus"] = "none, so there are no psychometric curves, types or stages"
+    if scaling := _scaling(coding):
+        reading["scaling"] = "; ".join(scaling)
+    return reading
+
+
+def _scaling(coding: Coding) -> list[str]:
+    lines = [f"{term} against {levels[0]}" for term, levels in coding.levels.items() if levels]
+    for term, (centre, scale) in coding.scaling.items():
+        if term == "stimulus" and (coding.stimulus_table or not set(coding.use) & set(OF_STIMULUS)):
+            continue
+        if centre:
+            lines.append(f"{term} standardised, as (x - {centre:.4g}) / {scale:.4g}")
+        elif scale != 1:
+            lines.append(f"{term} divided by {scale:.4g}")
+        if term == "stimulus" and coding.steepness:
+            lines.append(f"stimulus through a tanh of steepness {coding.steepness:g}")
+    return lines
+
+
+def _table(animals: pd.DataFrame, has_answer: bool) -> str:
+    measure = "accuracy" if has_answer else "rewarded"
+    shown = animals[["sessions", "trials", "missing"]].map("{:,}".format)
+    for column, title in (("right", "right"), ("early", f"{measure} early"), ("late", "late")):
+        if animals[column].notna().any():
+            shown[title] = animals[column].map("{:.0%}".format, na_action="ignore").fillna("")
+    return shown.rename_axis(columns="animal").to_string()
+
+
+def _oddities(trials: xr.Dataset, animals: pd.DataFrame) -> list[str]:
+    enough = animals["trials"] >= 5 * SUSPECT_TRIALS
+    checks = {
+        "No response on any trial": animals["right"].isna(),
+        "Always the same choice": animals["right"].isin([0, 1]),
+        "Far below chance late in training, so check --right and --stimulus-positive": (
+            enough & (animals["late"] < SUSPECT_ACCURACY) & ("answer" in trials)
+        ),
+    }
+    notes = [
+        f"{text}: {listing(animals.index[mask])}." for text, mask in checks.items() if mask.any()
+    ]
+    features = trials["features"].to_numpy()
+    if unused := [
+        name for name, x in zip(trials["feature"].values, features.T, strict=True) if not x.any()
+    ]:
+        notes.append(f"Always 0, so nothing is learned about it: {listing(unused)}.")
+    return notes

@@ -1,0 +1,133 @@
+"""Rows as they were read, where each came from, and what was found in them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from dihmm_xr.errors import InputError
+
+Format = Literal["generic", "ibl", "fit_info", "aind", "arrays"]
+
+MAX_PROBLEMS = 25
+
+
+@dataclass
+class Findings:
+    """Problems, which stop the reading; how the data was understood; and oddities."""
+
+    problems: list[str] = field(default_factory=list)
+    reading: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+    """Animals that were not selected, and whose folders were never opened."""
+
+    def stop_on_problems(self) -> None:
+        """Raise one error with all of the problems so far, if there are any."""
+        problems = list(dict.fromkeys(self.problems))
+        if len(problems) > MAX_PROBLEMS:
+            problems[MAX_PROBLEMS:] = [f"... and {len(problems) - MAX_PROBLEMS:,} more."]
+        if len(problems) > 1:
+            raise InputError("\n- ".join(["The data has several problems:", *problems]))
+        if problems:
+            raise InputError(problems[0])
+
+
+@dataclass
+class Source:
+    """One file, sheet or DataFrame. The frame's index is the row's place in it."""
+
+    name: str
+    frame: pd.DataFrame
+    path: str = ""
+    """Its full path, if it has one; a sheet lies below its workbook."""
+    stem: str = ""
+    """Its own name, without folder or suffix."""
+    folder: str = ""
+    """The folder that the user gave and that it was found in."""
+    book: "Source | None" = None
+    """The workbook, for one of several sheets."""
+    untyped: bool = False
+    """Whether its cells are all text, as those of a CSV file are."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """Roles that its metadata or its path fill, such as the animal."""
+    stated: set[str] = field(default_factory=set)
+    """The labels that the user's pattern gave, which outrank a column."""
+    format: Format | None = None
+    features: list[str] = field(default_factory=list)
+    """Columns that it marks as regressors."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of all sources, in the user's columns."""
+
+    frame: pd.DataFrame
+    format: Format
+    sources: list[Source]
+    source: np.ndarray
+    """Each row's index in `sources`."""
+    row: np.ndarray
+    """Each row's place in its source, from 0."""
+    keys: dict[str, Any] = field(default_factory=dict)
+    """What has been worked out for each row, such as its animal."""
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The rows at these positions, in this order."""
+        if len(rows) == len(self) and (rows[1:] > rows[:-1]).all():
+            return self
+        frame = self.frame.take(rows).reset_index(drop=True)
+        keys = {name: values[rows] for name, values in self.keys.items()}
+        return replace(self, frame=frame, source=self.source[rows], row=self.row[rows], keys=keys)
+
+    def keep(self, mask: np.ndarray) -> Self:
+        """The rows where a mask is true."""
+        return self if mask.all() else self.take(np.flatnonzero(mask))
+
+    def with_keys(self, **keys: Any) -> Self:
+        return replace(self, keys=self.keys | keys)
+
+    def place(self, position: int) -> str:
+        """Where the user finds a row."""
+        return f"row {self.row[position]} (from 0) of {self.sources[self.source[position]].name}"
+
+    def places(self, mask: np.ndarray) -> str:
+        """Where the user finds the first of some rows, and how many there are."""
+        more = int(mask.sum()) - 1
+        return self.place(int(mask.argmax())) + (f" and {count(more, 'other')}" if more else "")
+
+
+def run_starts(*keys: np.ndarray) -> np.ndarray:
+    """The positions at which a run of equal keys begins."""
+    changed = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
+    return np.flatnonzero(np.concatenate([[True], changed]))
+
+
+def group_index(*keys: np.ndarray) -> np.ndarray:
+    """Number the combinations of integer keys from 0, in order of appearance."""
+    groups = np.zeros(len(keys[0]), dtype=np.int64)
+    for key in keys:
+        groups = pd.factorize(groups * (int(key.max(initial=0)) + 1) + key)[0]
+    return groups
+
+
+def first_rows(groups: np.ndarray) -> np.ndarray:
+    """Where each group of `group_index` first appears."""
+    return run_starts(np.maximum.accumulate(groups))
+
+
+def count(number: int | np.integer, noun: str) -> str:
+    """A number with its noun, such as "1 trial" or "1,200 trials"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(items: Iterable[object], limit: int = 8) -> str:
+    """The first few of some names or values."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(name[:200] for name in names[:limit]) + rest
