@@ -7,6 +7,10 @@ from typing import Annotated
 
 import typer
 
+from dihmm_xr.cli.demo import demo
+from dihmm_xr.cli.fit import fit
+from dihmm_xr.cli.reading import inspect
+from dihmm_xr.cli.results import export, report
 from dihmm_xr.cli.status import status
 from dihmm_xr.errors import DihmmError, InputError, StoreError
 
@@ -19,7 +23,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-app.command()(status)
+for command in (demo, inspect, fit, status, report, export):
+    app.command()(command)
 
 
 def _print_version(asked: bool) -> None:

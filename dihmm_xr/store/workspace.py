@@ -111,7 +111,7 @@ class Workspace:
         return animal_source(self.files, self.lease.part, record, group)
 
     def publish(self, record: Record, groups: Sequence[str]) -> None:
-        """Make `record` the animal's finished fit, with the staged `groups` in place of its old ones.
+        """Make `record` the finished fit, with the staged `groups` in place of the old ones.
 
         One atomic write switches readers over to the staged groups. Only then are the old ones
         replaced, so a crash at any point leaves a whole fit, which `settle` moves into place.

@@ -1,0 +1,211 @@
+"""What workers do besides sweeping. Tasks read and write the store, and return only a few numbers.
+
+Each is safe to repeat, since Dask runs it again when its worker is lost.
+"""
+
+import logging
+import math
+import socket
+import threading
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import dask
+import numpy as np
+import xarray as xr
+
+from dihmm_xr.errors import DihmmError
+from dihmm_xr.sampling import blocks, identity
+from dihmm_xr.schema.draws import POSTERIOR, SAMPLE_STATS
+from dihmm_xr.schema.variable import labelled
+from dihmm_xr.settings import Settings
+from dihmm_xr.store import Record
+from dihmm_xr.store.chains import SWEEP, Checkpoint, Position
+from dihmm_xr.store.datasets import leading_chunks, read_dataset
+from dihmm_xr.store.files import Files
+from dihmm_xr.store.leases import check_access
+from dihmm_xr.store.workspace import Workspace
+
+_STATE_FIGURES = ("n_states", "n_modes", "mode_share", "labels_full")
+
+# Dask's configuration is shared by a worker's threads, and so is its memory.
+_one_aggregation = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What a task returns in place of raising, which would fill the log with tracebacks."""
+
+    message: str
+    stops_all: bool = False
+    """Whether the cause lies with the disk or the cluster, and not with the animal."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What each worker must share with the client: the store, and the release of this package."""
+
+    files: Files
+    writer_id: str
+    package_version: str
+
+
+@lru_cache(maxsize=4)
+def check_worker(setup: Setup) -> Failure | None:
+    """Find out whether this worker can take part."""
+    worker = f"The worker on {socket.gethostname()}"
+    if (found := version("dihmm-xr")) != setup.package_version:
+        return Failure(f"{worker} has dihmm-xr {found}, not {setup.package_version}.", True)
+    try:
+        check_access(setup.files, setup.writer_id)
+    except (OSError, DihmmError) as error:
+        return Failure(
+            f"{worker} cannot use the store {setup.files.location}: {error}. Put the store on a "
+            "disk that all workers share, or in an object store that they have credentials for.",
+            stops_all=True,
+        )
+    return None
+
+
+def guarded(setup: Setup, task: Callable[..., Any], *arguments: Any) -> Any:
+    """Run a task on a worker that may have joined late, and return its result or a Failure."""
+    try:
+        return check_worker(setup) or task(*arguments)
+    except Exception as error:
+        logging.getLogger(__name__).debug("A task failed", exc_info=True)
+        return as_failure(error)
+
+
+def as_failure(error: BaseException) -> Failure:
+    """An exception in words. An unforeseen one says where it was raised."""
+    if isinstance(error, OSError):
+        return Failure(f"Writing failed: {error}.", stops_all=True)
+    if isinstance(error, DihmmError):
+        return Failure(str(error))
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    return Failure(f"{type(error).__name__}: {error}{place}")
+
+
+def locate(workspace: Workspace, settings: Settings) -> list[Position]:
+    """Find where the chains stand, taking them up from the finished fit if they are its own."""
+    positions = [workspace.chain(index).position() for index in range(settings.sampler.chains)]
+    finished = workspace.finished_record()
+    if finished is None or not identity.same_chains(finished, workspace.record()):
+        return positions
+    return [
+        position if position.sweeps else blocks.reopen(workspace, finished, index)
+        for index, position in enumerate(positions)
+    ]
+
+
+def judge(workspace: Workspace, settings: Settings) -> Record:
+    """Judge the chains, which all stand at the same sweep."""
+    from dihmm_xr.posterior.diagnostics import diagnose
+
+    checkpoints = _checkpoints(workspace, settings)
+    found = diagnose(_sample_stats(checkpoints)).attrs
+    return replace(
+        workspace.record(),
+        sweeps=checkpoints[0].sweeps,
+        cpu_seconds=round(sum(checkpoint.cpu_seconds for checkpoint in checkpoints), 3),
+        verdict=found["verdict"],
+        rhat=found["rhat"] if math.isfinite(found["rhat"]) else None,
+        ess=found["ess"] if math.isfinite(found["ess"]) else None,
+    )
+
+
+def finish(workspace: Workspace, settings: Settings) -> Record:
+    """Stage the kept draws and the states found in them; return the record to publish."""
+    from dihmm_xr.posterior.aggregate import aggregate
+
+    trials = blocks.staged_trials(workspace)
+    _stage_draws(workspace, trials, _checkpoints(workspace, settings))
+    with _one_aggregation, dask.config.set(scheduler="synchronous"):
+        groups = aggregate(trials, workspace.read("posterior", "lazy"), settings.states)
+        groups |= _state_map(workspace, trials, groups["states"])
+        for name, group in groups.items():
+            workspace.stage(name, group)
+    record = workspace.record()
+    return replace(
+        record,
+        status="finished",
+        fit_id=identity.fit_id(record),
+        groups=["trials", "posterior", "sample_stats", *groups],
+        **{name: np.asarray(groups["states"].attrs[name]).item() for name in _STATE_FIGURES},
+    )
+
+
+def _checkpoints(workspace: Workspace, settings: Settings) -> list[Checkpoint]:
+    logs = [workspace.chain(index) for index in range(settings.sampler.chains)]
+    found = [log.checkpoint(log.position()) for log in logs]
+    checkpoints = [checkpoint for checkpoint in found if checkpoint is not None]
+    if len(checkpoints) < len(logs) or len({checkpoint.sweeps for checkpoint in checkpoints}) > 1:
+        raise DihmmError("Its chains are not at the same sweep. Repeat the fit to resume them.")
+    return checkpoints
+
+
+def _sample_stats(checkpoints: Sequence[Checkpoint]) -> xr.Dataset:
+    from dihmm_xr.sampling.chain import MOVES
+
+    chains = [checkpoint.sample_stats for checkpoint in checkpoints]
+    sweeps = chains[0][SWEEP]
+    return labelled(
+        SAMPLE_STATS,
+        {name: np.stack([chain[name] for chain in chains]) for name in SAMPLE_STATS},
+        {
+            "chain": np.arange(len(chains)),
+            "draw": np.arange(len(sweeps)),
+            SWEEP: ("draw", sweeps, {"description": "The sweep after which the draw was taken"}),
+            "move": list(MOVES),
+        },
+    )
+
+
+def _stage_draws(workspace: Workspace, trials: xr.Dataset, ends: Sequence[Checkpoint]) -> None:
+    sample_stats = _sample_stats(ends)
+    logs = [workspace.chain(index) for index in range(len(ends))]
+    template = _posterior_template(trials, sample_stats, next(logs[0].blocks()))
+    workspace.stage("sample_stats", sample_stats)
+    workspace.stage_draws("posterior", template, [log.blocks() for log in logs])
+    workspace.stage_checkpoints(ends)
+
+
+def _posterior_template(
+    trials: xr.Dataset, sample_stats: xr.Dataset, block: Mapping[str, np.ndarray]
+) -> xr.Dataset:
+    """The posterior's shapes, chunks and coordinates, taking no memory for its values."""
+    lead = (sample_stats.sizes["chain"], sample_stats.sizes["draw"])
+    blanks = {
+        name: np.broadcast_to(np.zeros((), variable.dtype), lead + block[name].shape[1:])
+        for name, variable in POSTERIOR.items()
+    }
+    labels = np.arange(block["beta"].shape[1])
+    coords = {name: sample_stats[name].variable for name in ("chain", "draw", SWEEP)}
+    coords |= {name: trials[name].variable for name in ("trial", "session", "feature")}
+    template = labelled(POSTERIOR, blanks, {**coords, "label": labels, "next_label": labels})
+    for name, blank in blanks.items():
+        draws = leading_chunks(blank.shape[1:], blank.itemsize)[0]
+        template[name].encoding["chunks"] = (1, draws, *blank.shape[2:])
+    return template
+
+
+def _state_map(
+    workspace: Workspace, trials: xr.Dataset, states: xr.Dataset
+) -> dict[str, xr.Dataset]:
+    """The table from the states of the fit that is being replaced to the new ones."""
+    from dihmm_xr.posterior.mapping import map_states
+
+    if (old := workspace.finished_record()) is None:
+        return {}
+    old_trials, old_states = (
+        read_dataset(workspace.finished_source(old, group), "lazy")
+        for group in ("trials", "states")
+    )
+    table = map_states(old_trials, old_states, trials, states)
+    return {"state_map": table.assign_attrs(old_fit_id=old.fit_id)}
