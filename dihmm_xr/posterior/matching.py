@@ -107,7 +107,7 @@ def _coords(
     dims = [dim for dim in ("trial", "session", "feature", "stimulus") if dim in trials.dims]
     return {dim: trials[dim].values for dim in dims} | {
         "state": np.arange(1, cells.grid[1] + 1),
-        "sample": np.flatnonzero(members),
+        "sample": np.arange(len(chain)),
         "chain": ("sample", posterior["chain"].values[chain]),
         "draw": ("sample", posterior["draw"].values[draw]),
     }

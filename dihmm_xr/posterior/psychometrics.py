@@ -16,7 +16,7 @@ def why_no_types(trials: xr.Dataset) -> str | None:
     return None
 
 
-def single_output(weights: xr.DataArray) -> xr.DataArray:
+def single_output[T: (xr.DataArray, xr.Dataset)](weights: T) -> T:
     """Drop the stored weights' room for several knots and outputs, of which the model uses one."""
     return weights.squeeze(["knot", "output"], drop=True)
 

@@ -76,6 +76,15 @@ STATES = {
     ),
 }
 
+SESSIONS = {
+    "session_id": Variable(("session",), "object", "The user's own label of the session"),
+    "n_trials": Variable(("session",), "int32", "Trials in the session"),
+    "accuracy": Variable(
+        ("session",), "float64", "Share of responses that were correct, or else rewarded"
+    ),
+    "rightward": Variable(("session",), "float64", "Share of responses that were to the right"),
+}
+
 STATE_MAP = {
     "shared_trials": Variable(
         ("old_state", "new_state"), "int32", "Trials that were in one state and are in the other"

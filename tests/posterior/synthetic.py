@@ -61,12 +61,14 @@ def make_posterior(
     rng, session = np.random.default_rng(0), trials["trial_session"].values - 1
     picked = rng.choice(len(solutions), (chains, draws), p=shares)
     trial_label = np.empty((chains, draws, len(session)), np.int8)
-    paths = np.full((chains, draws, labels, session.max() + 1, 1, 1, 4), np.nan, np.float32)
+    paths = np.full(
+        (chains, draws, labels, session.max() + 1, 1, 1, weights.shape[1]), np.nan, np.float32
+    )
     for at in np.ndindex(chains, draws):
         state, label_of = blur(solutions[picked[at]], session, rng, jitter), rng.permutation(labels)
         trial_label[at] = label_of[state - 1]
         used, when = np.divmod(np.unique(state * len(session) + session), len(session))
-        noise = rng.normal(0, 0.2, (len(used), 4))
+        noise = rng.normal(0, 0.2, (len(used), weights.shape[1]))
         paths[(*at, label_of[used - 1], when, 0, 0)] = weights[used - 1] + noise
     coords = {name: trials[name] for name in ("trial", "session", "feature")}
     coords |= {"chain": np.arange(chains), "draw": np.arange(draws), "label": np.arange(labels)}

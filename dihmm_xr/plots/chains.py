@@ -1,0 +1,75 @@
+"""Whether the chains agree, and where the draws lie."""
+
+import numpy as np
+import xarray as xr
+
+from dihmm_xr.plots import colours
+from dihmm_xr.plots.marks import Axis, Figure, Mark, Panel, around, in_rows
+from dihmm_xr.posterior.blocks import evenly_spaced
+from dihmm_xr.schema.draws import MONITORED
+
+# A panel has no more pixels than this for its draws.
+TRACE_POINTS, SCATTERED_DRAWS = 200, 1000
+
+
+def traces(sample_stats: xr.Dataset) -> Figure:
+    """Each monitored statistic along the kept draws, with a line for each chain."""
+    shown = evenly_spaced(sample_stats.sizes["draw"], TRACE_POINTS)
+    x, panels = Axis("Draw", around(shown, margin=0)), []
+    for name in (*MONITORED, "labels_used"):
+        values = sample_stats[name].values[:, shown]
+        marks = [
+            Mark("line", shown, trace, colours.series(chain), size=1, alpha=0.7)
+            for chain, trace in enumerate(values, start=1)
+        ]
+        panels.append(Panel(x, _value_axis(values), 182, 90, marks, name, linked=True))
+    return in_rows(panels, 4)
+
+
+def modes(cooccupancy: xr.Dataset) -> Figure:
+    """The draws on the principal components: by mode with the cores darker, and by chain."""
+    score = cooccupancy["score"].values.reshape(-1, cooccupancy.sizes["component"])
+    shown = evenly_spaced(len(score), SCATTERED_DRAWS)
+    mode, core = (cooccupancy[name].values.ravel()[shown] for name in ("draw_mode", "core_mode"))
+    chain, score = shown // cooccupancy.sizes["draw"], score[shown]
+    by_mode = [
+        (among, {"colour": colours.series(number), **style})
+        for number, share in enumerate(cooccupancy["mode_share"].values, start=1)
+        for among, style in (
+            ((mode == number) & (core == 0), {"alpha": 0.25}),
+            (core == number, {"alpha": 0.9, "label": f"Mode {number}: {share:.0%}"}),
+        )
+    ]
+    by_chain = [(chain == n, {"colour": colours.series(n + 1), "alpha": 0.5}) for n in set(chain)]
+    last = score.shape[1] - 1
+    views = [(min(1, last), by_mode, "By mode"), (min(2, last), by_mode, "By mode")]
+    return [
+        [
+            Panel(
+                _component_axis(cooccupancy, score, 0),
+                _component_axis(cooccupancy, score, up),
+                266,
+                220,
+                [
+                    Mark("dots", score[among, 0], score[among, up], size=4, **style)
+                    for among, style in groups
+                    if among.any()
+                ],
+                title,
+            )
+            for up, groups, title in [*views[: max(last, 1)], (min(1, last), by_chain, "By chain")]
+        ]
+    ]
+
+
+def _value_axis(values: np.ndarray) -> Axis:
+    small_count = values.dtype.kind == "i" and np.ptp(values) <= 4
+    ticks = (
+        [(float(n), str(n)) for n in range(values.min(), values.max() + 1)] if small_count else None
+    )
+    return Axis("", around(values), ticks)
+
+
+def _component_axis(cooccupancy: xr.Dataset, score: np.ndarray, index: int) -> Axis:
+    explained = cooccupancy["explained"].values[index]
+    return Axis(f"Component {index + 1} ({explained:.0%})", around(score[:, index]))

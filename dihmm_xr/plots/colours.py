@@ -1,0 +1,26 @@
+"""The one colour scheme: Paul Tol's sets for colour-blind readers.
+
+Colour never stands alone. States and stages are also named, and the two choices differ in shape.
+"""
+
+INK, GREY, RULE = "#222222", "#777777", "#dddddd"
+
+LEFT_CHOICE, RIGHT_CHOICE = "#0077bb", "#cc3311"
+
+STAGES = {1: "#e3edd1", 2: "#dae3f6", 3: "#ffe3e3"}
+
+_SERIES = (
+    *("#332288", "#cc6677", "#117733", "#88ccee", "#882255"),
+    *("#999933", "#44aa99", "#aa4499", "#ddcc77"),
+)
+
+
+def series(number: int) -> str:
+    """The colour of a state, a mode or a chain, counting from 1."""
+    return _SERIES[(number - 1) % len(_SERIES)]
+
+
+def tint(colour: str, strength: float) -> str:
+    """A colour thinned with white: itself at a strength of 1."""
+    channels = (round(255 - strength * (255 - part)) for part in bytes.fromhex(colour[1:]))
+    return f"#{bytes(channels).hex()}"

@@ -1,0 +1,51 @@
+"""What an animal did in each session, to set beside its states."""
+
+import numpy as np
+import xarray as xr
+
+from dihmm_xr.schema.states import SESSIONS
+from dihmm_xr.schema.trials import NONE, RIGHT
+from dihmm_xr.schema.variable import labelled
+
+SESSION_INPUTS = ("trial_session", "session_id", "choice", "answer", "reward")
+
+
+def summarise_sessions(trials: xr.Dataset) -> xr.Dataset:
+    """Each session's label, size, accuracy and bias, from the trials' `SESSION_INPUTS`."""
+    session, choice = trials["trial_session"].values - 1, trials["choice"].values
+    sizes = np.bincount(session)
+
+    def share(happened: np.ndarray, known: np.ndarray) -> np.ndarray:
+        counted = known & (choice != NONE)
+        hits, total = np.bincount(session, happened & counted), np.bincount(session, counted)
+        return np.divide(hits, total, out=np.full(len(sizes), np.nan), where=total > 0)
+
+    values = {
+        "session_id": session_ids(trials),
+        "n_trials": sizes,
+        "accuracy": share(*_correct(trials)),
+        "rightward": share(choice == RIGHT, choice != NONE),
+    }
+    return labelled(SESSIONS, values, {"session": np.arange(1, len(sizes) + 1)})
+
+
+def session_ids(trials: xr.Dataset) -> np.ndarray:
+    """The user's label of each session."""
+    _, first = np.unique(trials["trial_session"].values, return_index=True)
+    return trials["session_id"].values[first]
+
+
+def knows_answers(trials: xr.Dataset) -> bool:
+    """Whether accuracy counts correct choices, rather than rewarded ones."""
+    return "answer" in trials and bool((trials["answer"].values != NONE).any())
+
+
+def _correct(trials: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each choice was correct, and whether that is known."""
+    if knows_answers(trials):
+        answer = trials["answer"].values
+        return trials["choice"].values == answer, answer != NONE
+    reward = (
+        trials["reward"].values if "reward" in trials else np.full(len(trials["choice"]), np.nan)
+    )
+    return reward > 0, ~np.isnan(reward)

@@ -1,0 +1,1 @@
+"""The front door: fitting a study, and reading its results."""

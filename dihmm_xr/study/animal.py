@@ -1,0 +1,54 @@
+"""One animal's groups as the results need them."""
+
+import xarray as xr
+
+from dihmm_xr.errors import InputError
+from dihmm_xr.store import Record, Store
+
+RESULT_GROUPS = ("trials", "posterior", "sample_stats", "cooccupancy", "states", "state_map")
+
+
+def verdict_of(record: Record) -> str:
+    """The word that marks an animal wherever it is shown: its verdict, or why it has none."""
+    return str(record.verdict) if record.finished else record.status
+
+
+def read_tree(store: Store, name: str) -> xr.DataTree:
+    """All of an animal's groups. Arrays are read on use, without Dask, which ArviZ refuses."""
+    store.source(name, "trials")  # refuses an unknown or unfinished animal
+    record = store.records[name]
+    groups = {
+        group: store.read(name, group, dask=False)
+        for group in record.groups
+        if group in RESULT_GROUPS
+    }
+    facts = {fact: getattr(record, fact) for fact in ("fit_id", "verdict", "rhat", "ess", "sweeps")}
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs={"animal": name, **facts}), **groups})
+
+
+def read_states(
+    store: Store, name: str, mode: int = 1, draws: xr.DataArray | None = None
+) -> xr.Dataset:
+    """An animal's lazy `states`: as stored, or worked out for another mode or for chosen draws."""
+    if draws is None and mode == 1:
+        return store.read(name, "states", dask=False)
+    if draws is not None and mode != 1:
+        raise InputError("Choose either a mode or your own draws, not both.")
+    from dihmm_xr.posterior.aggregate import states_of_draws, states_of_mode
+    from dihmm_xr.posterior.arguments import settings_of
+
+    trials, modes = (store.read(name, group, dask=False) for group in ("trials", "cooccupancy"))
+    posterior = store.read(name, "posterior")
+    if draws is not None:
+        return states_of_draws(trials, posterior, draws, settings_of(modes))
+    try:
+        return states_of_mode(trials, posterior, modes, mode, settings_of(modes))
+    except InputError as error:
+        raise InputError(f"Animal {name!r}: {error}") from None
+
+
+def load_summaries(
+    store: Store, name: str, mode: int = 1, draws: xr.DataArray | None = None
+) -> xr.Dataset:
+    """The same in memory, without the matched draws: what tables and figures show."""
+    return read_states(store, name, mode, draws).drop_dims("sample").compute()

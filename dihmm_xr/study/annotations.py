@@ -1,0 +1,51 @@
+"""The user's columns for each animal, such as genotype or sex."""
+
+import os
+
+import pandas as pd
+import xarray as xr
+
+from dihmm_xr.errors import InputError
+from dihmm_xr.store import Store
+
+type Table = str | os.PathLike[str] | pd.DataFrame
+
+
+def annotate(store: Store, table: Table) -> None:
+    """Add a table's columns to the store's; where both have a cell, the table's replaces it."""
+    from dihmm_xr.trials import read_animals_table
+
+    new, old = read_animals_table(table), store.read_annotations()
+    if store.records and not new.index.isin(list(store.records)).any():
+        raise InputError(
+            f"The table names none of the store's animals: it has {_first(new.index)}, "
+            f"and the store has {_first(pd.Index(list(store.records)))}."
+        )
+    animals = old.index.union(new.index)
+    columns = {name: old[name] for name in old} | {
+        name: pd.concat([old[name].drop(new.index, errors="ignore").dropna(), new[name]])
+        if name in old and not old.index.isin(new.index).all()
+        else new[name]
+        for name in new
+    }
+    store.write_annotations(pd.DataFrame(columns, index=animals))
+
+
+def annotations_of(store: Store, animals: list[str], taken: set[str]) -> pd.DataFrame:
+    """These animals' rows. A column whose name is `taken` becomes input_NAME."""
+    table = store.read_annotations().reindex(animals)
+    return table.rename(columns=lambda name: f"input_{name}" if name in taken else name)
+
+
+def with_annotations(dataset: xr.Dataset, store: Store) -> xr.Dataset:
+    """Attach the annotations as coordinates of `animal`, be it a dimension or a scalar."""
+    animal = dataset["animal"]
+    taken = {str(name) for name in (*dataset.variables, *dataset.dims)}
+    table = annotations_of(store, animal.values.ravel().tolist(), taken)
+    return dataset.assign_coords(
+        {name: (animal.dims, table[name].to_numpy().reshape(animal.shape)) for name in table}
+    )
+
+
+def _first(names: pd.Index) -> str:
+    return ", ".join(map(repr, names[:3])) + (", ..." if len(names) > 3 else "")

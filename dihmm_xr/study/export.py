@@ -1,0 +1,85 @@
+"""A study as CSV tables that join back to the user's rows."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+
+from dihmm_xr.posterior.clustering import of_own_state
+from dihmm_xr.posterior.psychometrics import single_output
+from dihmm_xr.posterior.sessions import summarise_sessions
+from dihmm_xr.schema.states import UNASSIGNED
+from dihmm_xr.store import Store
+from dihmm_xr.study.animal import load_summaries
+from dihmm_xr.study.outputs import claim
+from dihmm_xr.study.selection import Selector, animal_names
+from dihmm_xr.study.summary import animal_table
+from dihmm_xr.trials import trial_table, write_csv
+
+# Each table's first columns. They also tell an earlier export from a file of the user's.
+COLUMNS = {
+    "trials": ("session", "trial", "choice", "state", "p_state", "consistency", "p_right"),
+    "sessions": ("session", "session_id", "stage", "n_trials", "accuracy", "rightward"),
+    "states": ("state", "session", "share", "type", "feature", "mean", "lower", "upper"),
+    "animals": ("fit_id", "n_states", "verdict", "rhat", "ess", "sweeps", "cpu_seconds"),
+    "state_map": ("old_state", "new_state", "shared_trials", "successor", "old_fit_id"),
+}
+
+
+def export(store: Store, folder: Path, animal: Selector[str], mode: int) -> list[Path]:
+    """Write the tables; see `Study.export`."""
+    names = animal_names(store, animal)
+    mapped = [name for name in names if mode == 1 and "state_map" in store.records[name].groups]
+    paths = {kind: folder / f"{kind}.csv" for kind in COLUMNS if mapped or kind != "state_map"}
+    for kind, path in paths.items():
+        claim(path, ",".join(["animal", *COLUMNS[kind]]), "an earlier export")
+    animals = animal_table(store, None if animal is None else names)
+    parts = defaultdict(list)
+    for name in names:
+        trials, states = store.load(name, "trials"), load_summaries(store, name, mode)
+        marks = {"animal": name, "verdict": store.records[name].verdict}
+        parts["trials"].append(_trials(name, trials, states).assign(**marks))
+        parts["sessions"].append(_sessions(trials, states).assign(**marks))
+        parts["states"].append(_states(states).assign(**marks))
+        animals.loc[name, ["n_states", "mode_share"]] = states.n_states, states.mode_share
+    parts["state_map"] = [_state_map(store, name) for name in mapped]
+    parts["animals"] = [animals.reset_index()]
+    return [write_csv(_joined(parts[kind], COLUMNS[kind]), path) for kind, path in paths.items()]
+
+
+def _joined(parts: list[pd.DataFrame], first: tuple[str, ...]) -> pd.DataFrame:
+    """One table, with an empty column for what the task does not have, such as types."""
+    table = pd.concat(parts, ignore_index=True)
+    return table.reindex(columns=list(dict.fromkeys(["animal", *first, *table.columns])))
+
+
+def _trials(name: str, trials: xr.Dataset, states: xr.Dataset) -> pd.DataFrame:
+    state = states["trial_state"].values
+    return trial_table(trials, name).assign(
+        state=pd.arrays.IntegerArray(state, state == UNASSIGNED),
+        p_state=of_own_state(states["p_state"].values, state),
+        consistency=states["consistency"].values,
+        p_right=states["p_right"].values,
+    )
+
+
+def _sessions(trials: xr.Dataset, states: xr.Dataset) -> pd.DataFrame:
+    table = summarise_sessions(trials).to_dataframe().reset_index()
+    return table.assign(stage=states["stage"].values) if "stage" in states else table
+
+
+def _states(states: xr.Dataset) -> pd.DataFrame:
+    ends = {f"weights_{end}": end for end in ("mean", "lower", "upper")}
+    names = [name for name in ("share", "type", *ends, "reward_rate") if name in states]
+    table = single_output(states[names]).to_dataframe(["state", "session", "feature"])
+    table = table[table["share"] > 0].rename(columns=ends).reset_index()
+    table = table.astype({"type": "Int8"}) if "type" in table else table
+    return table.assign(**{name: states.attrs[name] for name in ("interval", "mode", "mode_share")})
+
+
+def _state_map(store: Store, name: str) -> pd.DataFrame:
+    found = store.load(name, "state_map")
+    table = found[["shared_trials", "successor"]].to_dataframe().reset_index()
+    table["successor"] = table["successor"] == table["new_state"]
+    return table[table["shared_trials"] > 0].assign(animal=name, old_fit_id=found.old_fit_id)

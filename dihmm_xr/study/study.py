@@ -1,0 +1,218 @@
+"""A store's results, read on demand."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import pandas as pd
+import xarray as xr
+
+from dihmm_xr.errors import InputError
+from dihmm_xr.store import Store, open_store
+from dihmm_xr.study import annotations, summary
+from dihmm_xr.study.animal import read_tree
+from dihmm_xr.study.population import population
+from dihmm_xr.study.selection import Query, Selector, select
+
+if TYPE_CHECKING:
+    from dihmm_xr.settings import Settings
+    from dihmm_xr.study.plotting import Plots
+
+
+def open_study(store: str | os.PathLike[str]) -> "Study":
+    """Open the results of a fit. No draw is read until it is asked for.
+
+    Parameters
+    ----------
+    store
+        A path, or a URL such as ``s3://bucket/mice.zarr``. A fit may still be writing to it.
+
+    Returns
+    -------
+    Study
+        The animals as they are now; open the store again to see those that finish later.
+    """
+    return Study(open_store(store))
+
+
+class Study:
+    """The fitted animals of one store. Iterating gives the names of the finished ones.
+
+    Attributes
+    ----------
+    animals
+        The names of the finished animals, in order. `summary` lists the others too.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.animals = [name for name, record in store.records.items() if record.finished]
+
+    @property
+    def settings(self) -> "Settings":
+        """The settings that the animals were fitted with."""
+        return self.store.settings
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """A row for each animal, finished or not: verdict, R-hat, size, cost and annotations."""
+        return summary.animal_table(self.store)
+
+    @property
+    def population(self) -> xr.Dataset:
+        """Summaries of the finished animals over (animal, session, state), in memory.
+
+        Sessions and states that an animal does not have are NaN. `verdict` and the annotations
+        are coordinates, to select or group by. The first use after a fit reads each new animal's
+        summaries, never its draws, and caches them in the store.
+        """
+        return annotations.with_annotations(self._population, self.store).copy(deep=True)
+
+    @property
+    def plot(self) -> "Plots":
+        """Figures of one animal, such as ``study.plot.overview("KS014")``."""
+        from dihmm_xr.study.plotting import Plots
+
+        return Plots(self.store)
+
+    def sel(
+        self,
+        animal: Selector[str] = None,
+        session: Selector[int] = None,
+        state: Selector[int] = None,
+        *,
+        session_id: Selector[str] = None,
+        type: Selector[int] = None,
+        mode: int = 1,
+        draws: xr.DataArray | None = None,
+    ) -> xr.Dataset:
+        """Select trials, with the posterior draws of their states.
+
+        Each selector takes one value, a list, or a slice that includes both ends. One value of
+        `animal`, `session` or `state` drops that dimension, as in xarray.
+
+        Parameters
+        ----------
+        animal
+            By name; by default every finished one.
+        session, state
+            By number, from 1. A state's number means nothing across animals or modes.
+        session_id
+            Sessions by your own labels.
+        type
+            States in the sessions in which they have this type, from 1 to 3.
+        mode
+            The posterior mode that defines the states, from 1 for the largest.
+        draws
+            Your own draws of one animal instead: true or false over (chain, draw). Their labels
+            are read and clustered at once, because the number of states depends on them.
+
+        Returns
+        -------
+        xarray.Dataset
+            Backed by Dask: the chosen trials with your columns, `trial_state`, `p_state`,
+            `consistency` and `p_right`; `weights(sample, session, state, feature)` and
+            `curve(sample, session, state, stimulus)`, which are NaN where the state is unused;
+            and `share`, `type` and `stage`. Several animals are padded with NaN.
+        """
+        query = Query(session, session_id, state, type, mode, draws)
+        return annotations.with_annotations(select(self.store, animal, query), self.store)
+
+    def state_map(self, animal: str) -> xr.Dataset:
+        """How the states before the animal's last refit map to its present ones.
+
+        Returns
+        -------
+        xarray.Dataset
+            `shared_trials(old_state, new_state)`, and each old state's `successor` with the
+            `successor_share` of its trials.
+        """
+        self.store.source(animal, "states")
+        if "state_map" not in self.store.records[animal].groups:
+            raise InputError(f"Animal {animal!r} was fitted once, so it has no earlier states.")
+        return self.store.load(animal, "state_map")
+
+    def annotate(self, table: annotations.Table) -> Self:
+        """Attach columns such as genotype to the animals, for good and with no refit.
+
+        Parameters
+        ----------
+        table
+            A file or DataFrame with a row for each animal. Its cells replace earlier ones; other
+            columns and animals keep theirs. Rows may name animals that are fitted later.
+
+        Returns
+        -------
+        Study
+            This study.
+        """
+        annotations.annotate(self.store, table)
+        return self
+
+    def export(
+        self, to: str | os.PathLike[str], animal: Selector[str] = None, *, mode: int = 1
+    ) -> list[Path]:
+        """Write `trials.csv`, `sessions.csv`, `states.csv` and `animals.csv`.
+
+        Parameters
+        ----------
+        to
+            A folder. An earlier export there is replaced, and any other file is refused.
+        animal, mode
+            As for `sel`.
+
+        Returns
+        -------
+        list of pathlib.Path
+            The files; with `state_map.csv` if an animal was refitted.
+        """
+        from dihmm_xr.study.export import export
+
+        return export(self.store, Path(to).expanduser(), animal, mode)
+
+    def report(
+        self, to: str | os.PathLike[str] | None = None, animal: Selector[str] = None
+    ) -> Path:
+        """Write one HTML file, for use offline, with each animal's states and diagnostics.
+
+        Parameters
+        ----------
+        to
+            The file; by default beside the store, as `mice.html` for `mice.zarr`. An earlier
+            report is replaced, and any other file is refused.
+        animal
+            As for `sel`.
+
+        Returns
+        -------
+        pathlib.Path
+            The file.
+        """
+        from dihmm_xr.study.reporting import write_report
+
+        return write_report(self.store, None if to is None else Path(to).expanduser(), animal)
+
+    def __getitem__(self, animal: str) -> xr.DataTree:
+        """An animal's groups, read on use. ArviZ accepts it, and so does `cooccupancy`."""
+        return read_tree(self.store, str(animal))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.animals)
+
+    def __len__(self) -> int:
+        return len(self.animals)
+
+    def __repr__(self) -> str:
+        return summary.as_text(self.store)
+
+    def _repr_html_(self) -> str:
+        return summary.as_html(self.store)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self.animals
+
+    @cached_property
+    def _population(self) -> xr.Dataset:
+        return population(self.store)
