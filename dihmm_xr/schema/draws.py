@@ -6,7 +6,9 @@ DRAW = ("chain", "draw")
 
 POSTERIOR = {
     "trial_label": Variable(
-        (*DRAW, "trial"), "int8", "The label that holds each trial, from 0; it switches between draws"
+        (*DRAW, "trial"),
+        "int8",
+        "The label that holds each trial, from 0; it switches between draws",
     ),
     "weights": Variable(
         (*DRAW, "label", "session", "knot", "output", "feature"),

@@ -1,0 +1,204 @@
+"""Candidate boundaries in one session, and each label's rough evidence between any two of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from dihmm_xr.kernels.collapsed import Model
+from dihmm_xr.kernels.compilation import Array, inlined, kernel, padded, zeros
+from dihmm_xr.kernels.emission import fill_likelihoods
+from dihmm_xr.kernels.forecasts import Forecasts
+from dihmm_xr.kernels.lanes import full, load, log, store, width
+from dihmm_xr.kernels.randomness import log_uniform
+from dihmm_xr.kernels.segments import END, Segments, slots_of
+from dihmm_xr.kernels.stretches import (
+    Stretches,
+    marked_trial,
+    nearest_mark,
+    num_entries,
+    row_between,
+)
+
+EXPECTED_CANDIDATES, MOST_CANDIDATES = 16, 64
+MOST_PAIRS = MOST_CANDIDATES * (MOST_CANDIDATES - 1) // 2
+# Pairs are worked on so many at a time, which hides the latency of each one's elimination.
+BATCH = 8
+AT_GUESS, PRIOR_AT_GUESS, DETERMINANT, RECIPROCAL = 0, 1, 2, 3
+
+
+class Candidates(NamedTuple):
+    trials: Array  # (candidate) from the session's start to its end
+    pairs: Array  # (pair, 3) first candidate, last candidate, row of the nearest stretch
+    evidence: Array  # (pair, label) in logs
+    likelihood: Array  # (trial, label) at its guess, then the cumulative logs
+    at_trial: Array  # (candidate, label) that cumulative log-likelihood
+    at_mark: Array  # (candidate, label) the same at the nearest mark
+    products: Array  # (entry, label) that evaluate a packed form at its guess
+    forms: Array  # (entry, BATCH, lane)
+    values: Array  # (4, BATCH, lane)
+
+
+def allocate_candidates(model: Model) -> Candidates:
+    lanes, entries = padded(model.prior.num_labels), num_entries(len(model.prior.drift))
+    longest = np.diff(model.observations.session_start).max()
+    return Candidates(
+        trials=zeros(MOST_CANDIDATES, dtype=np.int64),
+        pairs=zeros(MOST_PAIRS + BATCH, 3, dtype=np.int64),
+        evidence=zeros(MOST_PAIRS + BATCH, lanes, dtype=np.float32),
+        likelihood=zeros(longest + 1, lanes, dtype=np.float32),
+        at_trial=zeros(MOST_CANDIDATES, lanes, dtype=np.float32),
+        at_mark=zeros(MOST_CANDIDATES, lanes, dtype=np.float32),
+        products=zeros(entries, lanes, dtype=np.float32),
+        forms=zeros(entries, BATCH, padded(1), dtype=np.float32),
+        values=zeros(4, BATCH, padded(1), dtype=np.float32),
+    )
+
+
+@inlined
+def candidate_rate(length: int) -> float:
+    """The chance that a trial which starts no segment is a candidate."""
+    return min(EXPECTED_CANDIDATES / length, 0.6)
+
+
+@inlined
+def pair_of(first: int, last: int) -> int:
+    return last * (last - 1) // 2 + first
+
+
+@kernel
+def draw_candidates(segments: Segments, session: int, trials: Array, rng: Generator) -> int:
+    """List the present boundaries and some random ones; return how many, or 0 for too many."""
+    trial = trials[0] = segments.session_start[session]
+    log_miss = np.log1p(-candidate_rate(segments.session_start[session + 1] - trial))
+    count = 1
+    for slot in slots_of(segments, session):
+        while trial < segments.slots[slot, END]:
+            if count == len(trials):
+                return 0
+            trial = min(trial + 1 + int(log_uniform(rng) / log_miss), segments.slots[slot, END])
+            trials[count] = trial
+            count += 1
+    return count
+
+
+@kernel
+def _accumulate(stretches: Stretches, session: int, count: int, candidates: Candidates) -> None:
+    likelihood, trials = candidates.likelihood, candidates.trials
+    for lane in range(0, likelihood.shape[1], width(likelihood)):
+        cumulative = full(likelihood, 0)
+        for row in range(trials[count - 1] - trials[0]):
+            own = log(load(likelihood, (row, lane)))
+            store(likelihood, (row, lane), cumulative)
+            cumulative += own
+        store(likelihood, (trials[count - 1] - trials[0], lane), cumulative)
+        for index in range(count):
+            mark = marked_trial(stretches, session, nearest_mark(stretches, session, trials[index]))
+            store(
+                candidates.at_trial,
+                (index, lane),
+                load(likelihood, (trials[index] - trials[0], lane)),
+            )
+            store(candidates.at_mark, (index, lane), load(likelihood, (mark - trials[0], lane)))
+
+
+@kernel
+def _prepare_products(forecasts: Forecasts, candidates: Candidates, lane: int) -> None:
+    guess, entry = forecasts.guess, 0
+    size, at_guess = len(guess), full(guess, 0)
+    for row in range(size + 1):
+        left = load(guess, (row, lane)) if row < size else full(guess, 1)
+        for column in range(row, size + 1):
+            right = load(guess, (column, lane)) if column < size else full(guess, 1)
+            product = left * right * (-0.5 if row == column else -1.0)
+            store(candidates.products, (entry, lane), product)
+            at_guess += product * load(forecasts.forms, (entry, lane))
+            entry += 1
+    store(candidates.values, (PRIOR_AT_GUESS, 0, 0), at_guess)
+
+
+@inlined
+def _combine(
+    rows: Array, forecasts: Forecasts, candidates: Candidates, first: int, lane: int
+) -> None:
+    """Add each pair's stretch to the forecasts, and evaluate the stretch at their guesses."""
+    for item in range(BATCH):
+        source, at_guess = candidates.pairs[first + item, 2], full(rows, 0)
+        for entry in range(len(candidates.forms)):
+            own = full(rows, rows[source, entry])
+            store(candidates.forms, (entry, item, 0), load(forecasts.forms, (entry, lane)) + own)
+            at_guess += load(candidates.products, (entry, lane)) * own
+        store(candidates.values, (AT_GUESS, item, 0), at_guess)
+        store(candidates.values, (DETERMINANT, item, 0), 0)
+
+
+@inlined
+def _integrate(forms: Array, values: Array, size: int) -> None:
+    """Eliminate the weights from the packed forms, leaving their constants and log determinants."""
+    diagonal = 0
+    for pivot in range(size):
+        for item in range(BATCH):
+            value = max(load(forms, (diagonal, item, 0)), 1e-6)
+            store(values, (RECIPROCAL, item, 0), 1 / value)
+            store(values, (DETERMINANT, item, 0), load(values, (DETERMINANT, item, 0)) + log(value))
+        span = size + 1 - pivot
+        entry = diagonal + span
+        for row in range(1, span):
+            for column in range(row, span):
+                for item in range(BATCH):
+                    left = load(forms, (diagonal + row, item, 0)) * load(
+                        values, (RECIPROCAL, item, 0)
+                    )
+                    right = load(forms, (diagonal + column, item, 0))
+                    store(forms, (entry, item, 0), load(forms, (entry, item, 0)) - left * right)
+                entry += 1
+        diagonal += span
+
+
+@inlined
+def _correct(rows: Array, candidates: Candidates, first: int, lane: int) -> None:
+    """Mend the evidence with the exact likelihood at each label's guess."""
+    forms, values, at_trial, at_mark = (
+        candidates.forms,
+        candidates.values,
+        candidates.at_trial,
+        candidates.at_mark,
+    )
+    for item in range(BATCH):
+        pair = candidates.pairs[first + item]
+        peak = -0.5 * load(forms, (len(forms) - 1, item, 0))
+        rough = load(values, (AT_GUESS, item, 0))
+        marked = load(at_mark, (pair[1], lane)) - load(at_mark, (pair[0], lane))
+        exact = load(at_trial, (pair[1], lane)) - load(at_trial, (pair[0], lane))
+        # The summary is right at its own peak, and its error grows with the cube of the distance.
+        gain = peak - rough - load(values, (PRIOR_AT_GUESS, 0, 0))
+        near = min(max(1 - gain / max(rows[pair[2], -1] - rough, 1e-3), 0), 1)
+        evidence = peak - 0.5 * load(values, (DETERMINANT, item, 0)) + exact - marked
+        store(
+            candidates.evidence,
+            (first + item, lane),
+            evidence + (marked - rough) * near * near * near,
+        )
+
+
+@kernel
+def weigh_pairs(
+    model: Model, forecasts: Forecasts, session: int, count: int, candidates: Candidates
+) -> None:
+    """Fill `evidence`: the log probability of the choices between two candidates, by label."""
+    stretches, trials, pairs = model.stretches, candidates.trials, candidates.pairs
+    signed, likelihood = model.observations.signed_single, candidates.likelihood
+    fill_likelihoods(signed, trials[0], trials[count - 1], forecasts.guess, likelihood, 1e-30)
+    _accumulate(stretches, session, count, candidates)
+    for last in range(1, count):
+        last_mark = nearest_mark(stretches, session, trials[last])
+        for first in range(last):
+            pair, first_mark = pair_of(first, last), nearest_mark(stretches, session, trials[first])
+            pairs[pair, 0], pairs[pair, 1] = first, last
+            pairs[pair, 2] = row_between(stretches, session, first_mark, last_mark)
+    for lane in range(0, likelihood.shape[1], width(likelihood)):
+        _prepare_products(forecasts, candidates, lane)
+        for first in range(0, pair_of(0, count), BATCH):
+            _combine(stretches.rows, forecasts, candidates, first, lane)
+            _integrate(candidates.forms, candidates.values, len(signed))
+            _correct(stretches.rows, candidates, first, lane)

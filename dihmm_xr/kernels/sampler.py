@@ -1,0 +1,102 @@
+"""One chain over bare arrays: allocates what the kernels need, and calls them."""
+
+import numpy as np
+from numpy.random import Generator
+
+from dihmm_xr.kernels.collapsed import Draft, Model, State
+from dihmm_xr.kernels.compilation import Array, zeros
+from dihmm_xr.kernels.duration_grid import build_grid
+from dihmm_xr.kernels.model import Observations, Prior
+from dihmm_xr.kernels.records import Records
+from dihmm_xr.kernels.recuts import allocate_recut_work
+from dihmm_xr.kernels.segments import allocate_pieces, labels_of, segments_of
+from dihmm_xr.kernels.sessions import allocate_session_work
+from dihmm_xr.kernels.state import allocate_labels
+from dihmm_xr.kernels.stretches import summarise_stretches
+from dihmm_xr.kernels.sweep import MOVES, Schedule, Work, run_sweeps
+from dihmm_xr.kernels.transitions import allocate_urn
+from dihmm_xr.kernels.weights import allocate_laplace
+
+PLAIN_GIBBS = Schedule(rounds=0, recuts=0, swaps=0)
+
+
+def build_model(observations: Observations, prior: Prior) -> Model:
+    longest = int(np.diff(observations.session_start).max())
+    grid = build_grid(
+        (prior.least_r, prior.greatest_r), (prior.p_successes, prior.p_failures), longest
+    )
+    return Model(observations, prior, summarise_stretches(observations, prior), grid)
+
+
+def first_values(model: Model, trial_label: Array, rng: Generator) -> dict[str, Array]:
+    """Values to start a chain from; its first sweep draws the weights and durations."""
+    prior, num_sessions = model.prior, len(model.observations.session_start) - 1
+    size = prior.num_labels
+    return {
+        "trial_label": trial_label,
+        "weights": np.full((size, num_sessions, len(prior.drift)), np.nan),
+        "duration_r": np.full(size, prior.least_r),
+        "duration_p": np.full(size, 0.99),
+        "log_beta": np.full(size, -np.log(size)),
+        "log_concentrations": rng.normal(1.0, 1.0, 2),
+    }
+
+
+class Sampler:
+    """A chain's state, with the memory to advance it."""
+
+    def __init__(self, model: Model, values: dict[str, Array]) -> None:
+        observations, prior, _, grid = model
+        starts, size, num_cells = observations.session_start, prior.num_labels, len(grid.log_prior)
+        shape = (size, len(starts) - 1, len(prior.drift))
+        labels, urn = allocate_labels(*shape, num_cells), allocate_urn(prior)
+        labels.weights[:] = values["weights"]
+        labels.r[:], labels.p[:] = values["duration_r"], values["duration_p"]
+        urn.hyper[:size], urn.hyper[size:] = values["log_beta"], values["log_concentrations"]
+        draft = Draft(
+            segments=segments_of(values["trial_label"], starts),
+            labels=allocate_labels(*shape, num_cells),
+            changed=np.zeros(size, bool),
+            pieces=allocate_pieces(starts),
+            laplace=allocate_laplace(*shape[1:]),
+            cells=zeros(num_cells, dtype=np.float32),
+        )
+        self.model = model
+        self.state = State(segments_of(values["trial_label"], starts), labels, urn, zeros(*shape))
+        self.work = Work(
+            draft=draft,
+            sessions=allocate_session_work(observations, size),
+            recuts=allocate_recut_work(model),
+            log_rows=zeros(size + 1, size),
+            hyper=zeros(size + 2),
+            chosen=np.zeros(len(starts), np.int64),
+            outcomes=zeros(len(MOVES), 2),
+        )
+
+    def values(self) -> dict[str, Array]:
+        """All that later sweeps depend on, besides the generator."""
+        labels, hyper = self.state.labels, self.state.urn.hyper
+        return {
+            "trial_label": labels_of(self.state.segments),
+            "weights": labels.weights.copy(),
+            "duration_r": labels.r.copy(),
+            "duration_p": labels.p.copy(),
+            "log_beta": hyper[:-2].copy(),
+            "log_concentrations": hyper[-2:].copy(),
+        }
+
+    def run(self, schedule: Schedule, num_draws: int, thin: int, rng: Generator) -> Records:
+        size, num_trials = self.model.prior.num_labels, len(self.state.segments.slots)
+        records = Records(
+            trial_label=np.zeros((num_draws, num_trials), np.int8),
+            weights=np.full((num_draws, *self.state.noise.shape), np.nan, np.float32),
+            r=np.zeros((num_draws, size), np.int64),
+            p=np.zeros((num_draws, size)),
+            log_rows=np.zeros((num_draws, size + 1, size)),
+            hyper=np.zeros((num_draws, size + 2)),
+            sizes=np.zeros((num_draws, size), np.int64),
+            log_likelihood=np.zeros(num_draws),
+            acceptance=np.zeros((num_draws, len(MOVES))),
+        )
+        run_sweeps(self.model, self.state, self.work, schedule, thin, records, rng)
+        return records

@@ -1,0 +1,107 @@
+"""Which label holds which trials, as a list of segments for each session."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dihmm_xr.kernels.compilation import Array, inlined, kernel, zeros
+
+
+class Segments(NamedTuple):
+    """A session's segments fill the slots from its first trial on, so there is always room."""
+
+    session_start: Array  # (session + 1)
+    stop: Array  # (session) one past its last slot
+    slots: Array  # (trial, 3) label, first trial, one past the last trial
+
+
+LABEL, START, END = 0, 1, 2
+
+
+class Pieces(NamedTuple):
+    """The segments of one label. A visit is a session in which the label is used."""
+
+    rows: Array  # (piece, 4) visit, first trial, one past the last trial, 1 if censored
+    sessions: Array  # (visit)
+    counts: Array  # pieces, visits
+
+
+VISIT, CENSORED = 0, 3
+
+
+def segments_of(trial_label: Array, session_start: Array) -> Segments:
+    """Cut each session where its label changes; a label never follows itself."""
+    num_trials = len(trial_label)
+    starts = np.union1d(np.flatnonzero(np.diff(trial_label)) + 1, session_start[:-1])
+    first = np.searchsorted(starts, session_start)
+    slot = np.arange(len(starts)) + np.repeat(session_start[:-1] - first[:-1], np.diff(first))
+    slots = zeros(num_trials, 3, dtype=np.int64)
+    slots[slot] = np.column_stack([trial_label[starts], starts, [*starts[1:], num_trials]])
+    return Segments(session_start, session_start[:-1] + np.diff(first), slots)
+
+
+def labels_of(segments: Segments) -> Array:
+    """Each trial's label."""
+    live = np.arange(len(segments.slots)) < np.repeat(
+        segments.stop, np.diff(segments.session_start)
+    )
+    label, start, end = segments.slots[live].T
+    return np.repeat(label.astype(np.int8), end - start)
+
+
+def allocate_pieces(session_start: Array) -> Pieces:
+    rows = zeros(session_start[-1], 4, dtype=np.int64)
+    return Pieces(rows, zeros(len(session_start), dtype=np.int64), zeros(2, dtype=np.int64))
+
+
+@inlined
+def slots_of(segments: Segments, session: int) -> range:
+    return range(segments.session_start[session], segments.stop[session])
+
+
+@inlined
+def empty_session(segments: Segments, session: int) -> None:
+    segments.stop[session] = segments.session_start[session]
+
+
+@inlined
+def append(segments: Segments, session: int, label: int, start: int, end: int) -> None:
+    slot = segments.stop[session]
+    segments.slots[slot, LABEL] = label
+    segments.slots[slot, START] = start
+    segments.slots[slot, END] = end
+    segments.stop[session] = slot + 1
+
+
+@kernel
+def copy_session(source: Segments, target: Segments, session: int) -> None:
+    target.stop[session] = source.stop[session]
+    for slot in slots_of(source, session):
+        for field in range(3):
+            target.slots[slot, field] = source.slots[slot, field]
+
+
+@inlined
+def uses(segments: Segments, session: int, label: int) -> bool:
+    found = False
+    for slot in slots_of(segments, session):
+        found |= segments.slots[slot, LABEL] == label
+    return found
+
+
+@kernel
+def gather(segments: Segments, label: int, pieces: Pieces, without: int) -> None:
+    """List the label's segments, leaving one session out (or -1)."""
+    count = visits = 0
+    for session in range(len(segments.stop)):
+        before = count
+        for slot in slots_of(segments, session):
+            if segments.slots[slot, LABEL] == label and session != without:
+                pieces.rows[count, VISIT] = visits
+                pieces.rows[count, START] = segments.slots[slot, START]
+                pieces.rows[count, END] = segments.slots[slot, END]
+                pieces.rows[count, CENSORED] = slot == segments.stop[session] - 1
+                count += 1
+        pieces.sessions[visits] = session
+        visits += count > before
+    pieces.counts[0], pieces.counts[1] = count, visits

@@ -1,0 +1,83 @@
+"""The swap move: two labels trade places in some of the sessions.
+
+With an unused label that splits a state, and the way back merges two. With two used labels it
+hands sessions from one to the other, or crosses their histories over.
+"""
+
+from numpy.random import Generator
+
+from dihmm_xr.kernels.collapsed import Draft, Model, State, assess, conclude, exchange, settle
+from dihmm_xr.kernels.compilation import Array, inlined, kernel
+from dihmm_xr.kernels.randomness import accepts, below, clear, uniform
+from dihmm_xr.kernels.segments import END, LABEL, Segments, slots_of, uses
+
+# How far, in logs, the rough evidence may err before the first test costs any acceptances.
+LENIENCE = 2.0
+
+
+@inlined
+def _label_at(segments: Segments, session: int, trial: int) -> int:
+    slot = segments.session_start[session]
+    while segments.slots[slot, END] <= trial:
+        slot += 1
+    return segments.slots[slot, LABEL]
+
+
+@kernel
+def _choose(
+    segments: Segments, num_labels: int, chosen: Array, rng: Generator
+) -> tuple[int, int, int]:
+    """Choose two labels and list some sessions that use either, as likely after the swap as before."""
+    num_sessions = len(segments.stop)
+    anchor = below(rng, num_sessions)
+    start, end = segments.session_start[anchor], segments.session_start[anchor + 1]
+    first = _label_at(segments, anchor, start + below(rng, end - start))
+    second = (first + 1 + below(rng, num_labels - 1)) % num_labels
+    kind, count = uniform(rng), 0
+    low = 0 if kind < 0.25 or kind > 0.7 else anchor
+    high = num_sessions if 0.25 < kind < 0.5 or kind > 0.7 else anchor + 1
+    if 0.5 < kind < 0.7:
+        high = min(anchor + int(2 * num_sessions ** uniform(rng)), num_sessions)
+    share = uniform(rng) if kind > 0.7 else 1.0
+    for session in range(low, high):
+        either = uses(segments, session, first) or uses(segments, session, second)
+        if either and (session == anchor or share == 1 or uniform(rng) < share):
+            chosen[count] = session
+            count += 1
+    return first, second, count
+
+
+@kernel
+def _swap_noise(noise: Array, first: int, second: int, sessions: Array) -> None:
+    for session in sessions:
+        for feature in range(noise.shape[2]):
+            kept = noise[first, session, feature]
+            noise[first, session, feature] = noise[second, session, feature]
+            noise[second, session, feature] = kept
+
+
+@kernel
+def swap_labels(model: Model, state: State, draft: Draft, chosen: Array, rng: Generator) -> bool:
+    """Propose one swap. Look-ups reject most; the exact test makes up for their verdict."""
+    first, second, count = _choose(state.segments, model.prior.num_labels, chosen, rng)
+    sessions, slots, log_ratio = chosen[:count], draft.segments.slots, 0.0
+    for session in sessions:
+        for slot in slots_of(draft.segments, session):
+            if slots[slot, LABEL] == first or slots[slot, LABEL] == second:
+                slots[slot, LABEL] = first + second - slots[slot, LABEL]
+        log_ratio += exchange(state.urn, state.segments, draft.segments, session)
+    clear(draft.changed)
+    rough = log_ratio
+    for label in (first, second):
+        draft.changed[label] = True
+        rough += assess(model, draft, label, draft.labels) - state.labels.rough[label]
+    there, back = min(LENIENCE + rough, 0.0), min(LENIENCE - rough, 0.0)
+    accepted = accepts(rng, there)
+    if accepted:
+        _swap_noise(state.noise, first, second, sessions)
+        accepted = settle(model, state, draft, log_ratio + back - there, rng)
+        if not accepted:
+            _swap_noise(state.noise, first, second, sessions)
+    for session in sessions:
+        conclude(state.urn, state.segments, draft.segments, session, accepted)
+    return accepted

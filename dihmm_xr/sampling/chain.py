@@ -1,0 +1,159 @@
+"""One chain of one animal: labelled trials and settings in, named draws out."""
+
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+from numpy.random import Generator
+
+from dihmm_xr.errors import InputError
+from dihmm_xr.kernels.collapsed import Model
+from dihmm_xr.kernels.compilation import Array
+from dihmm_xr.kernels.model import Prior, observe
+from dihmm_xr.kernels.records import Records
+from dihmm_xr.kernels.sampler import PLAIN_GIBBS, Sampler, build_model, first_values
+from dihmm_xr.kernels.sweep import MOVES, Schedule
+from dihmm_xr.schema.draws import POSTERIOR, SAMPLE_STATS
+from dihmm_xr.settings.model import ModelSettings
+
+__all__ = ["MOVES", "Chain", "check_model", "compile_kernels"]
+
+WITH_MOVES = Schedule(rounds=4, recuts=15, swaps=10)
+
+
+class Chain:
+    """A chain whose stream of sweeps depends on neither thinning nor checkpoints."""
+
+    def __init__(self, sampler: Sampler, rng: Generator, sweeps: int, moves: bool) -> None:
+        self.sampler, self.rng, self.sweeps = sampler, rng, sweeps
+        self.schedule = WITH_MOVES if moves else PLAIN_GIBBS
+
+    @classmethod
+    def start(
+        cls,
+        trials: xr.Dataset,
+        model: ModelSettings,
+        rng: Generator,
+        start: int,
+        moves: bool = True,
+    ) -> Self:
+        """Begin with one state (`start` 0), a state a session (1), or random cuts (any other)."""
+        built = _build(trials, model)
+        trial_label = _first_labels(built.observations.session_start, model.labels, start, rng)
+        return cls(Sampler(built, first_values(built, trial_label, rng)), rng, 0, moves)
+
+    @classmethod
+    def resume(
+        cls,
+        trials: xr.Dataset,
+        model: ModelSettings,
+        arrays: dict[str, Array],
+        notes: dict[str, Any],
+        moves: bool = True,
+    ) -> Self:
+        """Go on from what `checkpoint` returned."""
+        rng = np.random.default_rng()
+        rng.bit_generator.state = notes["generator"]
+        return cls(Sampler(_build(trials, model), arrays), rng, notes["sweeps"], moves)
+
+    def checkpoint(self) -> tuple[dict[str, Array], dict[str, Any]]:
+        """The chain's state, as arrays and JSON."""
+        notes = {"generator": self.rng.bit_generator.state, "sweeps": self.sweeps}
+        return self.sampler.values(), notes
+
+    def advance(self, num_draws: int, thin: int) -> dict[str, Array]:
+        """Run `num_draws * thin` sweeps, and return every `thin`-th as the schema names it."""
+        records = self.sampler.run(self.schedule, int(num_draws), int(thin), self.rng)
+        self.sweeps += int(num_draws * thin)
+        draws, declared = _parameters(records) | _statistics(records), POSTERIOR | SAMPLE_STATS
+        return {name: draws[name].astype(declared[name].dtype, copy=False) for name in declared}
+
+
+def check_model(trials: xr.Dataset, model: ModelSettings) -> None:
+    """Refuse model settings that do not suit these trials."""
+    _drift_variances(trials, model)
+
+
+def compile_kernels() -> None:
+    """Load the sampler's machine code from disk, or make it there."""
+    trials = xr.Dataset(
+        {
+            "choice": ("trial", [0, 1]),
+            "features": (("trial", "feature"), np.ones((2, 1))),
+            "trial_session": ("trial", [1, 1]),
+        },
+        {"feature": ["bias"]},
+    )
+    Chain.start(trials, ModelSettings(), np.random.default_rng(0), 0).advance(1, 1)
+
+
+def _drift_variances(trials: xr.Dataset, model: ModelSettings) -> Array:
+    features, given = list(trials["feature"].values), model.drift_variance
+    if not isinstance(given, dict):
+        return np.full(len(features), float(given))
+    if set(given) != set(features):
+        raise InputError(
+            f"model.drift_variance names {', '.join(given) or 'no feature'}, but needs one number "
+            f"for all features, or one for each of: {', '.join(features)}."
+        )
+    return np.array([given[feature] for feature in features], float)
+
+
+def _build(trials: xr.Dataset, model: ModelSettings) -> Model:
+    drift = _drift_variances(trials, model)
+    prior = Prior(
+        model.labels,
+        drift,
+        np.full(len(drift), float(model.initial_variance)),
+        float(model.concentration_shape),
+        float(model.concentration_rate),
+        float(model.initial_concentration),
+        *model.duration_r,
+        *(float(value) for value in model.duration_p),  # type: ignore[arg-type]
+    )
+    session = trials["trial_session"].values
+    session_start = np.r_[0, np.flatnonzero(np.diff(session)) + 1, len(session)]
+    features = trials["features"].transpose("trial", "feature").values
+    return build_model(observe(features, trials["choice"].values, session_start), prior)
+
+
+def _first_labels(session_start: Array, num_labels: int, start: int, rng: Generator) -> Array:
+    num_sessions, num_trials = len(session_start) - 1, session_start[-1]
+    if start == 0:
+        return np.zeros(num_trials, np.int8)
+    if start == 1:  # With too few labels, neighbouring sessions share one.
+        labels = np.arange(num_sessions) * num_labels // num_sessions
+        return np.repeat(labels, np.diff(session_start))
+    cuts = np.sort(rng.integers(num_trials, size=2 * num_sessions))
+    return np.repeat(rng.integers(num_labels, size=len(cuts) + 1), np.diff([0, *cuts, num_trials]))
+
+
+def _parameters(records: Records) -> dict[str, Array]:
+    rows, hyper = np.exp(records.log_rows), np.exp(records.hyper)
+    return {
+        "trial_label": records.trial_label,
+        "weights": records.weights[:, :, :, None, None, :],
+        "duration_r": records.r,
+        "duration_p": records.p,
+        "transition": rows[:, :-1],
+        "initial": rows[:, -1],
+        "beta": hyper[:, :-2],
+        "alpha": hyper[:, -2],
+        "gamma": hyper[:, -1],
+    }
+
+
+def _statistics(records: Records) -> dict[str, Array]:
+    sizes = np.sort(np.pad(records.sizes, [(0, 0), (1, 0)]), axis=1)
+    shares = sizes / records.trial_label.shape[1]
+    return {
+        "log_alpha": records.hyper[:, -2],
+        "log_gamma": records.hyper[:, -1],
+        "largest_state": sizes[:, -1],
+        "second_state": sizes[:, -2],
+        "states_over_20": (shares > 0.2).sum(axis=1),
+        "states_over_10": (shares > 0.1).sum(axis=1),
+        "log_likelihood": records.log_likelihood,
+        "labels_used": (sizes > 0).sum(axis=1),
+        "acceptance": records.acceptance,
+    }
