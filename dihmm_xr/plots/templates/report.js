@@ -89,24 +89,25 @@ function drawLegend(holder, marks) {
 
 async function drawFigure(holder, figure) {
   const panels = figure.flat(), first = panels.find((panel) => panel.linked);
-  const shared = first && rangeOf(first.x), earlier = holder.views ?? [];
+  const shared = first && rangeOf(first.x), plots = new Bokeh.Document(), places = [];
   // The old figure keeps its room until the new one is there, so that the page does not jump.
   holder.style.minHeight = `${holder.offsetHeight}px`;
   holder.replaceChildren();
   drawLegend(holder, panels.flatMap((panel) => panel.marks));
-  const shown = [];
   for (const rowOfPanels of figure) {
     const row = add(holder, "div", "row");
     for (const panel of rowOfPanels) {
       const cell = add(row, "div", "panel"), range = panel.linked ? shared : rangeOf(panel.x);
       if (panel.title) add(cell, "div", "panel-title", panel.title);
       cell.ondblclick = () => range.setv({start: panel.x.limits[0], end: panel.x.limits[1]});
-      shown.push(Bokeh.Plotting.show(drawPanel(panel, range), add(cell, "div", "")));
+      plots.add_root(drawPanel(panel, range));
+      places.push(add(cell, "div", ""));
     }
   }
-  holder.views = shown;
-  (await Promise.all(earlier)).forEach((view) => view.remove());
-  await Promise.all(shown);
+  const earlier = holder.views;
+  holder.views = Bokeh.embed.add_document_standalone(plots, holder, places);
+  (await earlier)?.clear();
+  await holder.views;
 }
 
 async function drawAnimal(section) {
