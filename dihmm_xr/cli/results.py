@@ -19,7 +19,7 @@ def export(
     to: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the tables.")],
     animal: Animals = None,
     mode: Annotated[
-        int, typer.Option(help="The posterior mode that defines the states; 1 is the largest.")
+        int, typer.Option(help="The posterior mode that defines the states, from 1.")
     ] = 1,
 ) -> None:
     """Write the states as CSV tables of trials, sessions, states and animals.

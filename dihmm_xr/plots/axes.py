@@ -14,11 +14,15 @@ def counting_axis(label: str, count: int, most_ticks: int = 20) -> Axis:
     return Axis(label, (0.5, count + 0.5), [(number, str(number)) for number in numbers])
 
 
-def seen_levels(trials: xr.Dataset) -> np.ndarray:
-    """The study's stimulus levels that this animal met, in order."""
+def seen_levels(trials: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """The study's stimulus levels that this animal met, and the session in which each came."""
     levels, shown = trials["stimulus"].values, trials["trial_stimulus"].values
-    nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, shown[np.isfinite(shown)])
-    return levels[np.unique(nearest)] if nearest.size else levels
+    known = np.isfinite(shown)
+    if not known.any():
+        return levels, np.ones(len(levels), int)
+    nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, shown[known])
+    seen, first = np.unique(nearest, return_index=True)
+    return levels[seen], trials["trial_session"].values[known][first]
 
 
 def stimulus_axis(levels: np.ndarray, most_ticks: int) -> Axis:

@@ -27,39 +27,30 @@ def traces(sample_stats: xr.Dataset) -> Figure:
 
 
 def modes(cooccupancy: xr.Dataset) -> Figure:
-    """The draws on the principal components: by mode with the cores darker, and by chain."""
+    """The draws on the principal components: by chain, and by mode with the cores darker."""
     score = cooccupancy["score"].values.reshape(-1, cooccupancy.sizes["component"])
     shown = evenly_spaced(len(score), SCATTERED_DRAWS)
-    mode, core = (cooccupancy[name].values.ravel()[shown] for name in ("draw_mode", "core_mode"))
     chain, score = shown // cooccupancy.sizes["draw"], score[shown]
-    by_mode = [
-        (among, {"colour": colours.series(number), **style})
-        for number, share in enumerate(cooccupancy["mode_share"].values, start=1)
-        for among, style in (
-            ((mode == number) & (core == 0), {"alpha": 0.25}),
-            (core == number, {"alpha": 0.9, "label": f"Mode {number}: {share:.0%}"}),
-        )
-    ]
-    by_chain = [(chain == n, {"colour": colours.series(n + 1), "alpha": 0.5}) for n in set(chain)]
-    last = score.shape[1] - 1
-    views = [(min(1, last), by_mode, "By mode"), (min(2, last), by_mode, "By mode")]
-    return [
-        [
-            Panel(
-                _component_axis(cooccupancy, score, 0),
-                _component_axis(cooccupancy, score, up),
-                266,
-                220,
-                [
-                    Mark("dots", score[among, 0], score[among, up], size=4, **style)
-                    for among, style in groups
-                    if among.any()
-                ],
-                title,
+    mode, core = (cooccupancy[name].values.ravel()[shown] for name in ("draw_mode", "core_mode"))
+    by_chain = [(chain == n, colours.series(n + 1), 0.5, "") for n in np.unique(chain)]
+    by_mode = []
+    for number, share in enumerate(cooccupancy["mode_share"].values, start=1):
+        colour, label = colours.series(number), f"Mode {number}: {share:.0%}"
+        by_mode += [(mode == number, colour, 0.25, ""), (core == number, colour, 0.9, label)]
+
+    def panel(title: str, groups: list[tuple[np.ndarray, str, float, str]], up: int) -> Panel:
+        marks = [
+            Mark(
+                "dots", score[among, 0], score[among, up], colour, size=4, alpha=alpha, label=label
             )
-            for up, groups, title in [*views[: max(last, 1)], (min(1, last), by_chain, "By chain")]
+            for among, colour, alpha, label in groups
+            if among.any()
         ]
-    ]
+        x, y = (_component_axis(cooccupancy, score, index) for index in (0, up))
+        return Panel(x, y, 266, 220, marks, title)
+
+    ups = range(1, min(3, score.shape[1])) or range(1)
+    return [[panel("By chain", by_chain, ups[0]), *(panel("By mode", by_mode, up) for up in ups)]]
 
 
 def _value_axis(values: np.ndarray) -> Axis:

@@ -1,5 +1,6 @@
 """Figures drawn with hvplot, on its Bokeh or Matplotlib backend."""
 
+import math
 from typing import Any
 
 import holoviews as hv
@@ -11,6 +12,10 @@ from dihmm_xr.plots.marks import Figure, Mark, Panel
 
 # Room for an axis's labels, the same in every panel so that those above each other line up.
 AXIS_ROOM = 72
+LEGEND_ROW = 26
+PIXELS_AN_INCH = 80
+
+_MATPLOTLIB_MARKERS = {"circle": "o", "square": "s"}
 
 
 def draw(figure: Figure, title: str) -> hv.Layout:
@@ -23,7 +28,12 @@ def draw(figure: Figure, title: str) -> hv.Layout:
             x = "x" if panel.linked else f"x{len(cells)}"
             cells.append(_panel(panel, x, f"y{len(cells)}", legend=any(panel is k for k in keyed)))
         cells += [hv.Empty() for _ in range(columns - len(row))]
-    return hv.Layout(cells).cols(columns).opts(title=_literal(title))
+    layout = hv.Layout(cells).cols(columns).opts(title=_literal(title))
+    if _on_bokeh():
+        return layout
+    # HoloViews scales the whole grid from the size of its widest column.
+    inches = (max(panel.width for panel in figure[-1]) + AXIS_ROOM) / PIXELS_AN_INCH
+    return layout.opts(sublabel_format="", aspect_weight=1, tight=True, fig_inches=inches)
 
 
 def _with_legend(figure: Figure) -> list[Panel]:
@@ -35,8 +45,10 @@ def _with_legend(figure: Figure) -> list[Panel]:
 
 
 def _panel(panel: Panel, x: str, y: str, *, legend: bool) -> hv.Overlay:
-    ticks = {"xticks": panel.x.ticks, "yticks": panel.y.ticks}
-    options: dict[str, Any] = {name: given for name, given in ticks.items() if given} | {
+    entries = sum(bool(mark.label) for mark in panel.marks)
+    options: dict[str, Any] = {
+        "xticks": panel.x.ticks or 4,
+        "yticks": panel.y.ticks or 4,
         "xlabel": panel.x.label,
         "ylabel": panel.y.label,
         "xlim": panel.x.limits,
@@ -44,10 +56,11 @@ def _panel(panel: Panel, x: str, y: str, *, legend: bool) -> hv.Overlay:
         "title": _literal(panel.title),
         "show_legend": legend,
         "legend_position": "right",
+        "legend_cols": math.ceil(entries / (panel.height // LEGEND_ROW)) or 1,
     }
-    if hv.Store.current_backend == "bokeh":
+    if _on_bokeh():
         options |= {"frame_width": panel.width, "frame_height": panel.height}
-        options["backend_opts"] = {"plot.min_border_left": AXIS_ROOM}
+        options["backend_opts"] = {"plot.min_border_left": AXIS_ROOM, "plot.sizing_mode": None}
     else:
         options["aspect"] = panel.width / panel.height
     return hv.Overlay([_element(mark, x, y) for mark in panel.marks]).opts(**options)
@@ -55,34 +68,31 @@ def _panel(panel: Panel, x: str, y: str, *, legend: bool) -> hv.Overlay:
 
 def _element(mark: Mark, x: str, y: str) -> hv.Element:
     table = pd.DataFrame({x: np.asarray(mark.x, float), y: np.asarray(mark.y, float)})
-    style: dict[str, Any] = {
-        "x": x,
-        "y": y,
-        "color": mark.colour,
-        "alpha": mark.alpha,
-        "hover": False,
-    }
+    if mark.kind == "text":
+        # hvplot's own labels fail on Matplotlib.
+        bokeh = {"text_color": mark.colour, "text_font_size": f"{mark.size}px"}
+        font = bokeh if _on_bokeh() else {"color": mark.colour, "size": 0.75 * mark.size}
+        return hv.Labels(table.assign(text=mark.text), [x, y], "text").opts(**font)
+    style: dict[str, Any] = {"color": mark.colour, "alpha": mark.alpha, "hover": False}
+    width = "line_width" if _on_bokeh() else "linewidth"
     if mark.kind == "line":
-        element = table.hvplot.line(line_width=mark.size, sort_date=False, **style)
+        element = table.hvplot.line(x, y, **style, **{width: mark.size})
     elif mark.kind == "band":
-        element = table.assign(top=mark.top).hvplot.area(
-            y2="top", line_width=0, stacked=False, **style
-        )
-    elif mark.kind == "text":
-        element = table.assign(text=mark.text).hvplot.labels(
-            x,
-            y,
-            text="text",
-            text_color=mark.colour,
-            text_font_size=f"{mark.size * 0.75}pt",
-            hover=False,
-        )
+        style |= {width: 0} if _on_bokeh() else {width: 0, "facecolor": mark.colour}
+        element = table.assign(top=mark.top).hvplot.area(x, y, "top", **style)
     else:
-        if mark.text is not None:
+        if mark.text is not None and _on_bokeh():
             table = table.assign(note=mark.text)
             style |= {"hover": True, "hover_cols": ["note"], "hover_tooltips": "@note"}
-        element = table.hvplot.scatter(s=mark.size**2, marker=mark.marker, **style)
+        marker = mark.marker if _on_bokeh() else _MATPLOTLIB_MARKERS[mark.marker]
+        element = table.hvplot.scatter(x, y, s=mark.size**2, marker=marker, **style)
+        # hvplot takes the root of a dot's area, as Bokeh wants and Matplotlib does not.
+        element = element if _on_bokeh() else element.opts(s=mark.size**2)
     return element.relabel(mark.label)
+
+
+def _on_bokeh() -> bool:
+    return hv.Store.current_backend == "bokeh"
 
 
 def _literal(text: str) -> str:

@@ -15,6 +15,8 @@ WIDTH, CURVE_WIDTH, LANE_HEIGHT = 680, 190, 64
 # The part of a lane that a share or a probability of 1 fills.
 FILL = 0.78
 SHADES = 4
+# A few trials of a session still get a bar that can be seen.
+LEAST_BAR = 0.03
 MOST_LABELLED_SESSIONS = 50
 
 
@@ -23,7 +25,7 @@ def overview(trials: xr.Dataset, states: xr.Dataset) -> Figure:
     sessions = counting_axis("Session", states.sizes["session"])
     lanes = [_share_panel(states, sessions)]
     if "curve_mean" in states:
-        lanes.append(_curve_panel(states, seen_levels(trials)))
+        lanes.append(_curve_panel(states, *seen_levels(trials)))
     return [[_performance_panel(trials, states, sessions)], lanes]
 
 
@@ -31,12 +33,12 @@ def weights(states: xr.Dataset) -> Figure:
     """A panel for each feature: every state's weight by session, with its credible interval."""
     ends = [single_output(states[f"weights_{end}"]).values for end in ("lower", "mean", "upper")]
     sessions = counting_axis("Session", states.sizes["session"], most_ticks=10)
-    panels = []
+    x, panels = _side_by_side(states["share"].values > 0), []
     for index, feature in enumerate(states["feature"].values):
         lower, mean, upper = (end[..., index] for end in ends)
         marks = [rules([0], sessions.limits, colours.RULE)]
         for state in states["state"].values:
-            marks += _weight_path(state, *(end[:, state - 1] for end in (lower, mean, upper)))
+            marks += _weight_path(state, *(end[:, state - 1] for end in (x, lower, mean, upper)))
         weight = Axis("Weight", around(np.append([lower, upper], 0)))
         panels.append(Panel(sessions, weight, 435, 150, marks, str(feature), linked=True))
     return in_rows(panels, 2)
@@ -106,7 +108,7 @@ def _share_panel(states: xr.Dataset, sessions: Axis) -> Panel:
     for state, floor, share in zip(states["state"].values, floors, shares.T, strict=True):
         used = np.flatnonzero(share)
         marks += [
-            boxes(group + 1, 0.9, floor, floor + FILL * share[group], colour)
+            boxes(group + 1, 0.9, floor, floor + FILL * share[group].clip(LEAST_BAR), colour)
             for group, colour in _shades(state, used)
         ]
     if "type" in states and len(shares) <= MOST_LABELLED_SESSIONS:
@@ -119,26 +121,36 @@ def _share_panel(states: xr.Dataset, sessions: Axis) -> Panel:
     return Panel(sessions, y, WIDTH, height, marks, linked=True)
 
 
-def _curve_panel(states: xr.Dataset, levels: np.ndarray) -> Panel:
+def _curve_panel(states: xr.Dataset, levels: np.ndarray, arrival: np.ndarray) -> Panel:
     floors, x = _lanes(states), stimulus_axis(levels, most_ticks=5)
     lower, mean, upper = (
         floors[:, None] + FILL * states[f"curve_{end}"].sel(stimulus=levels).values
         for end in ("lower", "mean", "upper")
     )
-    at = np.arange(len(levels))
     marks = [rules(floors[:, None] + FILL * np.array([0, 0.5, 1]), x.limits, colours.RULE)]
     for lane, state in enumerate(states["state"].values):
         used = np.flatnonzero(states["share"].values[:, lane])
         # Bands for every session would hide each other: the first and the last show the drift.
-        for end in {used[0], used[-1]}:
-            band = {"top": upper[end, lane], "alpha": 0.16}
-            marks.append(Mark("band", at, lower[end, lane], colours.series(state), **band))
+        at, bottom, top = _as_met(np.unique(used[[0, -1]]), arrival, lower[:, lane], upper[:, lane])
+        marks.append(Mark("band", at, bottom, colours.series(state), top=top, alpha=0.16))
         for group, colour in _shades(state, used):
-            along, height = strokes(at, mean[group, lane])
-            marks.append(Mark("line", along, height, colour))
+            at, height = _as_met(group, arrival, mean[:, lane])
+            marks.append(Mark("line", at, height, colour))
     ticks = [(floor + FILL * p, f"{p}") for floor in floors for p in (0, 1)]
     y, pixels = _lane_axis("P(right)", ticks, len(floors))
     return Panel(x, y, CURVE_WIDTH, pixels, marks)
+
+
+def _as_met(sessions: np.ndarray, arrival: np.ndarray, *curves: np.ndarray) -> np.ndarray:
+    """These sessions' curves as strokes, through the levels that the animal had met by then.
+
+    At the others a curve has no data behind it, and shows little but the prior.
+    """
+    points, gap = [], np.full((1 + len(curves), 1), np.nan)
+    for session in sessions:
+        met = np.flatnonzero(arrival <= session + 1)
+        points += [np.array([met, *(curve[session, met] for curve in curves)]), gap]
+    return np.concatenate(points[:-1], axis=1)
 
 
 def _lane_axis(label: str, ticks: list[tuple[float, str]], count: int) -> tuple[Axis, int]:
@@ -146,14 +158,24 @@ def _lane_axis(label: str, ticks: list[tuple[float, str]], count: int) -> tuple[
     return Axis(label, (-0.08, max(count, 1)), ticks), max(LANE_HEIGHT * count, 150)
 
 
-def _weight_path(state: int, lower: np.ndarray, mean: np.ndarray, upper: np.ndarray) -> list[Mark]:
+def _side_by_side(used: np.ndarray) -> np.ndarray:
+    """Over (session, state), places that keep the intervals of a session's states apart."""
+    count = np.maximum(used.sum(axis=1, keepdims=True), 1)
+    offset = (used.cumsum(axis=1) - 0.5) / count - 0.5
+    return np.arange(1, len(used) + 1)[:, None] + 0.6 * offset
+
+
+def _weight_path(
+    state: int, x: np.ndarray, lower: np.ndarray, mean: np.ndarray, upper: np.ndarray
+) -> list[Mark]:
     used, colour = np.flatnonzero(np.isfinite(mean)), colours.series(state)
     notes = [
         f"State {state}, session {at + 1}: {mean[at]:.2f} ({lower[at]:.2f} to {upper[at]:.2f})"
         for at in used
     ]
+    bar_x, bar_y = strokes(x[used, None], np.column_stack([lower, upper])[used])
     return [
-        boxes(used + 1, 0.7, lower[used], upper[used], colour, alpha=0.2),
-        Mark("line", np.arange(len(mean)) + 1, mean, colour),
-        Mark("dots", used + 1, mean[used], colour, text=notes, size=5, label=f"State {state}"),
+        Mark("line", bar_x, bar_y, colour, size=2.5, alpha=0.35),
+        Mark("line", x, mean, colour),
+        Mark("dots", x[used], mean[used], colour, text=notes, size=5, label=f"State {state}"),
     ]

@@ -31,7 +31,7 @@ class SessionFigures:
         self.state, self.connection = states["trial_state"].values, states["connection"].values
         self.p_right = None if "stimulus" in trials.coords else states["p_right"].values
         if self.p_right is None:
-            levels = seen_levels(trials)
+            levels, _ = seen_levels(trials)
             row = np.interp(trials["trial_stimulus"].values, levels, np.arange(len(levels)))
             # The two choices lie a little apart, so that neither covers the other.
             self.height = row + np.select(

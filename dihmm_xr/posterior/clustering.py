@@ -27,7 +27,7 @@ def cluster_states(
     animal
         `study[name]`, or its `posterior` group.
     mode
-        The mode whose core defines the states, from 1 for the largest.
+        The mode whose core defines the states, from 1 for the leading one.
     draws
         Your own draws instead: true or false over (chain, draw), lazy or not.
     cut

@@ -18,13 +18,15 @@ LEAST_BANDWIDTH = 0.02
 # A peak counts if the density falls below this part of its height on the way to higher ground,
 VALLEY_DEPTH = 0.7
 # and if it gathers this share of the draws.
-LEAST_SHARE = 0.05
+LEAST_SHARE = 0.02
 
 
 def find_modes(components: Source, mode_draws: int | None = None) -> xr.Dataset:
-    """Divide the draws into modes, numbered from 1 by falling share.
+    """Divide the draws into modes, numbered from 1.
 
     Each draw climbs to its nearest neighbour of higher density, unless a valley lies between.
+    Mode 1 has the highest peak among those at least half as large as the largest, and the others
+    follow by falling share.
 
     Parameters
     ----------
@@ -53,14 +55,24 @@ def _modes_and_cores(scores: np.ndarray, core_size: int) -> tuple[np.ndarray, np
     bandwidth = _bandwidth(points)
     points = points[np.argsort(-_density(points, points, bandwidth), kind="stable")]
     peak = _climb(points, bandwidth)[KDTree(points).query(scores)[1]]
-    peaks, sizes = np.unique(peak, return_counts=True)
     modes, cores = np.zeros((2, len(scores)), np.int8)
-    for number, top in enumerate(peaks[np.argsort(-sizes, kind="stable")], start=1):
+    for number, top in enumerate(_ranked(peak), start=1):
         members = np.flatnonzero(peak == top)
         distance = np.linalg.norm(scores[members] - points[top], axis=1)
         modes[members] = number
         cores[members[np.argsort(distance, kind="stable")[:core_size]]] = number
     return modes, cores
+
+
+def _ranked(peak: np.ndarray) -> list[int]:
+    """The peaks in the order of their modes; a lower index is a higher peak.
+
+    The paper goes by density, which is also steadier than shares from chains that change mode
+    seldom. Alone, though, it would put a small tight mode before a broad one with most draws.
+    """
+    peaks, sizes = np.unique(peak, return_counts=True)
+    leading = peaks[2 * sizes >= sizes.max()][0]
+    return [leading, *(top for top in peaks[np.argsort(-sizes, kind="stable")] if top != leading)]
 
 
 def _bandwidth(points: np.ndarray) -> float:

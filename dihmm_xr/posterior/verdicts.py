@@ -20,8 +20,9 @@ ADVICE = {
     FAILED: "The fit stopped with an error. Remove its cause and repeat the fit.",
 }
 
-# With no label to spare, a draw cannot open a new state.
-CROWDED_SHARE = 0.05
+# Passing labels of a few trials fill the last place now and then. When most draws have no label
+# to spare, the limit is what shapes the states.
+CROWDED_SHARE = 0.5
 
 
 def crowding_advice(labels_full: float, num_labels: int) -> str | None:

@@ -30,7 +30,7 @@ COOCCUPANCY = {
         "Principal component of the co-occupancy, as a root mean square over pairs of bins",
     ),
     "explained": Variable(("component",), "float32", "Share of the variance on the component"),
-    "draw_mode": Variable(DRAW, "int8", "The draw's mode, from 1 for the largest"),
+    "draw_mode": Variable(DRAW, "int8", "The draw's mode, from 1 for the leading one"),
     "core_mode": Variable(DRAW, "int8", "The mode whose states the draw helps to define, or 0"),
     "mode_share": Variable(("mode",), "float64", "Share of all draws that belong to the mode"),
     "mode_state": Variable(("mode", "trial"), "int16", "The trial's state in the mode; 0 for none"),

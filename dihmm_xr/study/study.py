@@ -104,7 +104,7 @@ class Study:
         type
             States in the sessions in which they have this type, from 1 to 3.
         mode
-            The posterior mode that defines the states, from 1 for the largest.
+            The posterior mode that defines the states, from 1 for the leading one.
         draws
             Your own draws of one animal instead: true or false over (chain, draw). Their labels
             are read and clustered at once, because the number of states depends on them.
