@@ -1,6 +1,7 @@
 """How the user's data is read, and which of it is kept."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,7 +15,9 @@ Role = Literal["animal", "session", "trial", "date", "choice", "stimulus", "answ
 
 def _as_texts(value: Any) -> Any:
     several = isinstance(value, Iterable) and not isinstance(value, str)
-    return tuple(map(str, value)) if several else (str(value),)
+    return tuple(
+        unicodedata.normalize("NFC", str(item)) for item in (value if several else [value])
+    )
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]

@@ -2,6 +2,8 @@
 
 import datetime
 import re
+import unicodedata
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import is_numeric_dtype, is_timedelta64_dtype
 
-BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT")
-BLANKS += ("NULL", "null", "None")
+BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"]
+BLANKS += ["NULL", "null", "None"]
 # Spreadsheets write truth values in the user's language.
 TRUTHS = dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar"), 1)
 TRUTHS |= dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), 0)
@@ -21,7 +23,7 @@ NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[iI]nf(?:inity)?)"
 def cell_text(cell: Any) -> str:
     """A cell as the user would write it: 3.0 is "3", and a day has no time."""
     if isinstance(cell, str):
-        return cell.strip()
+        return unicodedata.normalize("NFC", cell.strip())  # macOS stores accents apart.
     if pd.isna(cell) is True:
         return ""
     if isinstance(cell, float | np.floating):
@@ -50,7 +52,7 @@ def code_of(text: str) -> str:
     """The form in which codes are compared: "+1", "1.0" and "TRUE" all give "1"."""
     if text in BLANKS:
         return ""
-    folded = text.strip().casefold().replace("\N{MINUS SIGN}", "-")
+    folded = unicodedata.normalize("NFKC", text).strip().casefold().replace("\N{MINUS SIGN}", "-")
     if re.fullmatch(NUMBER, folded):
         return cell_text(float(folded) + 0.0)
     return str(TRUTHS.get(folded, folded))
@@ -75,6 +77,7 @@ def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     return numbers[index], unreadable[index]
 
 
+@lru_cache(maxsize=4096)
 def natural_key(text: str) -> tuple[tuple[str, int, str], ...]:
     """Sorts day2 before day10, whatever the case and the punctuation."""
     runs = [(words, digits.lstrip("0")) for words, digits in re.findall(r"(\D*)(\d*)", text)]

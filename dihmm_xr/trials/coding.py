@@ -68,10 +68,11 @@ def learn_coding(study: Evidence, settings: FeatureSettings, findings: Findings)
         scaling["reward"] = stated_scaling.get(
             "reward", (0, _peak(study.values.get("reward", [1])))
         )
-    learned = {"use": terms, "add": (), "remove": (), "scaling": scaling, "levels": levels}
+    learned = settings.model_dump()
+    learned |= {"use": terms, "add": (), "remove": (), "scaling": scaling, "levels": levels}
     if "trial_stimulus" in study.values:
         learned |= _stimulus_coding(study, settings, scaling, findings)
-    coding = Coding(**settings.model_dump() | learned)
+    coding = Coding(**learned)
     _check_size(coding, findings)
     return coding
 

@@ -4,6 +4,7 @@ import calendar
 import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from dihmm_xr.errors import InputError
 
@@ -29,6 +30,7 @@ YEARS = range(1950, 2100)
 Reading = dict[str, datetime]
 
 
+@lru_cache(maxsize=4096)
 def find_date(label: str) -> re.Match[str] | None:
     """The part of a label that is a date under some reading."""
     for match in _DATE.finditer(label):

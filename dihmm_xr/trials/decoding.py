@@ -22,9 +22,11 @@ def decode(
     problems = len(findings.problems)
     values = decode_sides(table, roles, settings, findings)
     sides = {"answer": values["answer"]} if "answer" in values else {}
+    if "reward" in roles:
+        values["reward"] = read_reward(table, roles["reward"], findings)
     if "stimulus" in roles:
         values["trial_stimulus"], sides["stimulus"] = read_stimulus(
-            table, roles["stimulus"], values.get("answer"), settings, findings
+            table, roles["stimulus"], values, settings, findings
         )
         values.setdefault("answer", sides["stimulus"])
         if (blank := np.isnan(values["trial_stimulus"]) & (values["choice"] != NONE)).any():
@@ -32,8 +34,6 @@ def decode(
                 f"The stimulus ({roles['stimulus'].describe('stimulus')}) is missing in "
                 f"{table.places(blank)}. Fill it in, or leave the choice empty; {NO_STIMULUS}."
             )
-    if "reward" in roles:
-        values["reward"] = read_reward(table, roles["reward"], findings)
     if "rt" in roles:
         values["rt"] = read_rt(table, roles["rt"], findings)
     if len(findings.problems) == problems:

@@ -1,5 +1,6 @@
 """Each row's animal and session: from a column, or else from its file."""
 
+import re
 from itertools import takewhile
 from pathlib import PurePosixPath
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dihmm_xr.settings.data import DataSettings
-from dihmm_xr.trials.cells import BLANKS, as_labels
+from dihmm_xr.trials.cells import BLANKS, as_labels, cell_text
 from dihmm_xr.trials.dates import find_date
 from dihmm_xr.trials.names import RECOGNISED, key_of
 from dihmm_xr.trials.naming import name_animals
@@ -19,11 +20,11 @@ MAX_SESSIONS_A_DAY = 6
 
 def identify(table: Table, roles: Roles, settings: DataSettings, findings: Findings) -> Table:
     """Add the keys `animal` and `session`, both categorical text."""
-    unlabelled = bool(_lacking(table, roles, "session"))
-    table = _with_sessions(table, roles, findings)
     if unnamed := _lacking(table, roles, "animal"):
         name_animals(unnamed, table, roles, settings, findings)
-    table = table.with_keys(animal=_labels(table, roles, "animal"))
+    unlabelled = _lacking(table, roles, "session")
+    _name_sessions(unlabelled, table, roles, findings)
+    table = table.with_keys(**{role: _labels(table, roles, role) for role in ("animal", "session")})
     if unlabelled and "date" in roles and (days := _days(table, roles)) is not None:
         findings.reading["session"] = f"{roles['date'].columns[0]} (there is no session column)"
         return table.with_keys(session=days)
@@ -60,7 +61,10 @@ def _labels(table: Table, roles: Roles, role: str) -> pd.Categorical:
     if own.any():
         index = np.where(own[table.source], len(texts) + table.source, index)
         texts = np.append(texts, np.array([s.labels.get(role, "") for s in table.sources], object))
-    merged, texts = pd.factorize(texts)
+    # A column of whole numbers that passed through floats has 12.0 for 12.
+    tidy = [re.sub(r"^(0|[1-9]\d*)\.0$", r"\1", cell_text(text)) for text in texts]
+    tidy = [text.replace("\N{NO-BREAK SPACE}", " ") for text in tidy]
+    merged, texts = pd.factorize(np.array(tidy, dtype=object))
     return pd.Categorical.from_codes(merged[index], pd.Index(texts, dtype=object), validate=False)
 
 
@@ -73,12 +77,14 @@ def _joined_labels(columns: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return groups, np.array(["/".join(row) if all(row) else "" for row in rows], dtype=object)
 
 
-def _with_sessions(table: Table, roles: Roles, findings: Findings) -> Table:
-    files = _lacking(table, roles, "session")
-    stems = [source.stem for source in files]
-    tails = _tails(files) if len(set(stems)) < len(stems) else stems
-    for source, tail in zip(files, tails, strict=True):
-        source.labels = source.labels | {"session": tail if len(table.sources) > 1 else "1"}
+def _name_sessions(files: list[Source], table: Table, roles: Roles, findings: Findings) -> None:
+    """Each file is a session, named by as much of its path as tells it from the animal's others."""
+    by_animal: dict[str, list[Source]] = {}
+    for source in files:
+        by_animal.setdefault(source.labels.get("animal", ""), []).append(source)
+    for own in by_animal.values():
+        for source, tail in zip(own, _tails(own), strict=True):
+            source.labels = source.labels | {"session": tail}
     if "session" not in roles:
         one_session = "none, so all trials of an animal are one session"
         findings.reading["session"] = "one for each file" if len(table.sources) > 1 else one_session
@@ -89,7 +95,6 @@ def _with_sessions(table: Table, roles: Roles, findings: Findings) -> Table:
             f"The session column {roles['session'].describe('session')} is missing from "
             f"{listing((s.name for s in files), 4)}. With --column session= each file is a session."
         )
-    return table.with_keys(session=_labels(table, roles, "session"))
 
 
 def _tails(sources: list[Source]) -> list[str]:

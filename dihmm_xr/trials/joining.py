@@ -18,6 +18,9 @@ def join_sources(sources: list[Source], settings: DataSettings, findings: Findin
     spellings: dict[str, str] = {}
     for source in sources:
         frame = source.frame.set_axis(column_names(source.frame.columns, spellings), axis=1)
+        if source.untyped and len(frame) and _is_total(frame.iloc[-1]):
+            findings.notes.append(f"The last row of {source.name} is a total, and was left out.")
+            frame = frame.iloc[:-1]
         others = source.labels.keys() - {"animal", "session", *frame.columns}
         source.frame = frame.assign(**{name: source.labels[name] for name in sorted(others)})
     sources = _with_trials(sources, settings, findings)
@@ -31,7 +34,8 @@ def join_sources(sources: list[Source], settings: DataSettings, findings: Findin
     frames = _of_like_types([source.frame for source in sources])
     frame = pd.concat(frames) if len(frames) > 1 else frames[0]
     origin = np.repeat(np.arange(len(frames), dtype=np.int32), [len(part) for part in frames])
-    return Table(frame.reset_index(drop=True), *formats, sources, origin, frame.index.to_numpy())
+    (kind,) = formats
+    return Table(frame.reset_index(drop=True), kind, sources, origin, frame.index.to_numpy())
 
 
 def column_names(columns: pd.Index, spellings: dict[str, str]) -> list[str]:
@@ -45,6 +49,11 @@ def column_names(columns: pd.Index, spellings: dict[str, str]) -> list[str]:
             name = spellings.setdefault(bare, name)
         names.append(f"{name} ({at})" if name in names else name)
     return names
+
+
+def _is_total(row: pd.Series) -> bool:
+    label = next(filter(None, row), "")
+    return bool(re.fullmatch(r"(grand )?(totals?|sum|mean|average):?", label.strip(), re.I))
 
 
 def _with_trials(sources: list[Source], settings: DataSettings, findings: Findings) -> list[Source]:

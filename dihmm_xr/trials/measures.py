@@ -1,6 +1,7 @@
 """Stimuli, rewards and reaction times as numbers."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -50,11 +51,12 @@ def read_numbers(
 def read_stimulus(
     table: Table,
     filling: Filling,
-    answer: np.ndarray | None,
+    values: Mapping[str, np.ndarray],
     settings: DataSettings,
     findings: Findings,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The stimulus, positive for right, and the side that it was on."""
+    problems = len(findings.problems)
     words = SIDE_WORDS if len(filling.columns) == 1 else None
     parts = [read_numbers(table, name, NO_STIMULUS, findings, words) for name in filling.columns]
     positive = f"positive is {settings.stimulus_positive}"
@@ -63,8 +65,9 @@ def read_stimulus(
         stimulus, sign = _from_sides(*parts, table=table, findings=findings)
     else:
         stimulus = parts[0] - sum(parts[1:]) - (settings.stimulus_boundary or 0)
-        if len(parts) == 1 and settings.stimulus_boundary is None:
-            stimulus = _signed(stimulus, filling.columns[0], answer, findings)
+        plain = len(parts) == 1 and settings.stimulus_boundary is None
+        if plain and len(findings.problems) == problems and not _is_one_sided(values):
+            stimulus = _signed(stimulus, filling.columns[0], values.get("answer"), findings)
         sign = stimulus
     flip = -1 if settings.stimulus_positive == "left" else 1
     side = np.select([flip * sign > 0, flip * sign < 0], [RIGHT, LEFT], NONE).astype(np.int8)
@@ -80,6 +83,16 @@ def _from_sides(
     stimulus = np.where(no_right, -left, np.where(no_left, right, right - left))
     # A stimulus of no strength still has a side, where the other one is blank.
     return stimulus, np.where(stimulus == 0, no_left.astype(np.int8) - no_right, stimulus)
+
+
+def _is_one_sided(values: Mapping[str, np.ndarray]) -> bool:
+    """Whether the same side was correct throughout, as it can be in a few trials."""
+    if "answer" in values:
+        return len(set(pd.unique(values["answer"])) - {NONE}) == 1
+    if "reward" not in values:
+        return False
+    known = (values["choice"] != NONE) & ~np.isnan(values["reward"])
+    return len(pd.unique(((values["choice"] == RIGHT) == (values["reward"] > 0))[known])) == 1
 
 
 def _signed(

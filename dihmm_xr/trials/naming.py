@@ -11,10 +11,12 @@ from dihmm_xr.trials.table import Findings, Source, Table, listing
 
 UNNAMED = "animal"
 
-_ANIMAL_NAME = re.compile(
-    r"(animal|subj|sub|mouse|rat|monkey|participant|m)[a-z]{0,3}[\W_]*\d", re.I
-)
-_SESSION_NAME = re.compile(r"(session|sess|ses|day|run)[\W_]*\d|\d+$", re.I)
+SESSION_WORDS = ["session", "sess", "ses", "s", "day", "d", "run", "block", "part", "file", "sheet"]
+SESSION_WORDS += ["data", "trials", "train", "training"]
+ANIMAL_WORDS = ("animal", "subject", "subj", "sub", "mouse", "rat", "monkey", "participant", "m")
+
+_LAST_NUMBER = re.compile(r"[\W_]*\d+[a-z]?(?=\D*$)")
+_SESSION_NAME = re.compile(r"(session|sess|ses|day|run)[\W_]*\d", re.IGNORECASE)
 
 
 def name_animals(
@@ -98,7 +100,10 @@ def _has_sessions(source: Source, roles: Roles) -> bool:
 def _differ_in_session_only(stems: list[str]) -> bool:
     if len({without_date(stem) for stem in stems}) == 1:
         return True
-    # Only the last number may vary, and no word for an animal may stand before it.
-    rests = {re.sub(r"[\W_]*\d+[a-z]?(?=\D*$)", "0", stem.casefold()) for stem in stems}
-    last_word = re.search(r"[a-z]*0(?=\D*$)", min(rests))
-    return len(rests) == 1 and not _ANIMAL_NAME.fullmatch(last_word[0] if last_word else "")
+    # Only the last number may vary, and the word before it must not make it an animal's number.
+    if len({_LAST_NUMBER.sub("0", stem.casefold()) for stem in stems}) > 1:
+        return False
+    last = re.search(rf"([^\W\d_]*)({_LAST_NUMBER.pattern})", stems[0])
+    if not last or not last[1] or last[1].casefold() in SESSION_WORDS:
+        return True
+    return not (last[2][0].isdigit() or last[1].isupper() or last[1].casefold() in ANIMAL_WORDS)

@@ -1,6 +1,7 @@
 """From whatever the user has to the one Dataset of trials."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -135,7 +136,7 @@ def _evidence(table: Table, values: dict[str, np.ndarray], roles: Roles) -> Evid
     return Evidence(table, values, names, defaults, stimulus)
 
 
-def _carried(table: Table, names: dict[str, str]) -> dict[str, np.ndarray]:
+def _carried(table: Table, names: Mapping[str, str]) -> dict[str, np.ndarray]:
     """What ties each trial to the user's own rows."""
     animals = run_starts(table.keys["animal"].codes)
     untyped = any(source.untyped for source in table.sources)

@@ -74,6 +74,8 @@ def _stated(role: str, text: str, table: Table, findings: Findings) -> Filling |
             sided = tuple(map(key_of, names[::-1])) in PAIRS["stimulus"]
             return Filling(names, stated=True, sided=sided)
     hint = suggestion(missing[0], columns)
+    if missing[0].isdigit() and not is_header(columns):
+        hint = "If the file has no header, give --no-header."
     findings.problems.append(f"--column {role}={text}: there is no column {missing[0]!r}. {hint}")
     return None
 

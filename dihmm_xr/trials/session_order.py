@@ -70,16 +70,17 @@ def order_sessions(
     """
     labels = LabelReader(sessions["label"].tolist(), date_format)
     times = LabelReader([time for time in sessions["time"] if time not in BLANKS], date_format)
-    orders, kinds = {}, {}
+    orders, kinds = {}, set()
     for animal, own in sessions.groupby("animal", sort=False):
         try:
             order, kind = _order(own, labels, times, sessions.attrs)
         except InputError as error:
             findings.problems.append(f"The sessions of {animal} cannot be ordered: {error}")
             order, kind = list(range(len(own))), ""
-        orders[str(animal)], kinds[kind] = own.index[order], None
+        orders[str(animal)] = own.index[order]
+        kinds.add(kind)
     if any(kinds):
-        findings.reading["order"] = "sessions " + "; ".join(filter(None, kinds))
+        findings.reading["order"] = "sessions " + "; ".join(sorted(filter(None, kinds)))
     names = sorted(orders, key=lambda name: (natural_key(name), name))
     return np.concatenate([orders[name] for name in names])
 

@@ -50,7 +50,7 @@ def decode_sides(
     sides = _choice_sides(choices, table, roles, settings)
     if sides is None:
         findings.problems.append(_undecided(choices, table, settings))
-        return {"choice": choices.decode({})}
+        return {"choice": choices.decode(dict.fromkeys(choices.found, RIGHT))}  # To check the rest.
     findings.reading["choice"] = f"{choices.column}: {choices.describe(sides)}"
     decoded = {"choice": choices.decode(sides)}
     if "answer" not in roles:
@@ -89,7 +89,9 @@ def _as_stated(found: set[str], settings: DataSettings) -> Sides | None:
     right = code_of(settings.right or "")
     if not right or len(found - {right}) > 1:
         return None
-    if right not in found and found <= WORDS.keys():  # --right 1 cannot turn `right` into left.
+    if (
+        found and right not in found and found <= WORDS.keys()
+    ):  # --right 1 cannot turn `right` into left.
         return None
     return dict.fromkeys(found, LEFT) | {right: RIGHT}
 

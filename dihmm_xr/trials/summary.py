@@ -127,6 +127,11 @@ def _oddities(trials: xr.Dataset, animals: pd.DataFrame) -> list[str]:
     enough = animals["trials"] >= 5 * SUSPECT_TRIALS
     checks = {
         "No response on any trial": animals["right"].isna(),
+        "Names that are nearly alike, taken as different animals": (
+            animals.index.str.casefold()
+            .str.replace(r"[\W_]", "", regex=True)
+            .duplicated(keep=False)
+        ),
         "Always the same choice": animals["right"].isin([0, 1]),
         "Far below chance late in training, so check --right and --stimulus-positive": (
             enough & (animals["late"] < SUSPECT_ACCURACY) & ("answer" in trials)

@@ -77,12 +77,19 @@ def _in_memory(item: Any) -> list[Source]:
         return [arrays.from_psytrack(item)]
     if any(key in item for key in arrays.CHOICE_KEYS):
         return [arrays.from_sessions(item)]
-    if all(isinstance(value, pd.DataFrame | Mapping | tuple) for value in item.values()):
+    if all(map(_holds_trials, item.values())):
         return [source for name, data in item.items() for source in _of_animal(name, data)]
     try:
         return [Source("dict", numbered(pd.DataFrame(dict(item))))]
     except ValueError as error:
         raise InputError(f"The dict is not a table of trials: {error}.") from None
+
+
+def _holds_trials(value: Any) -> bool:
+    """Whether a dict's value is an animal's data rather than a column."""
+    first = value[0] if isinstance(value, list | tuple) and value else value
+    nested = first is not value and _is_array(first)
+    return nested or isinstance(first, pd.DataFrame | Mapping)
 
 
 def _of_animal(name: Any, data: Any) -> Iterator[Source]:
@@ -94,6 +101,11 @@ def _of_animal(name: Any, data: Any) -> Iterator[Source]:
 
 def _from_dataset(dataset: xr.Dataset) -> pd.DataFrame:
     """The variables on the trials' dimensions, without the padding of short sessions."""
+    if {"features", "trial_session"} <= set(dataset):
+        raise InputError(
+            "The Dataset does not say how its features were made. Pass what read_trials returned, "
+            "with its attributes and by itself, or the data that it was read from."
+        )
     dims = max((variable.dims for variable in dataset.values()), key=len, default=())
     if "choice" in dataset:
         dims = dataset["choice"].dims

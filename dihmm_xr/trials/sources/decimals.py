@@ -2,8 +2,6 @@
 
 import pandas as pd
 
-from dihmm_xr.trials.cells import BLANKS
-
 _SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 _THOUSANDS = {".": "," + _SPACES, ",": "." + _SPACES}
 
@@ -26,21 +24,23 @@ def with_decimal_points(frame: pd.DataFrame, separator: str, decimal: str | None
     if decimal is None and len(evidence) == 1:
         decimal = evidence.pop()
     elif decimal is None and not evidence and separator == ";":
-        decimal = ","  # Spreadsheets turn to semicolons because the comma is taken.
+        # Spreadsheets turn to semicolons because the comma is taken.
+        commas = (c.str.contains(",").any() for c, both in zip(columns, marks, strict=True) if both)
+        decimal = "," if any(commas) else None
     respelt = frame.copy(deep=False)
     for at, possible in enumerate(marks):
         mark = possible[0] if len(possible) == 1 else decimal
         if possible and mark:
-            bare = columns[at].str.replace(f"[{_THOUSANDS[mark]}]", "", regex=True)
-            respelt.isetitem(at, bare.str.replace(",", "."))
+            cells = columns[at].str.strip()
+            bare = cells.str.replace(f"[{_THOUSANDS[mark]}]", "", regex=True).str.replace(",", ".")
+            respelt.isetitem(at, bare.where(cells.str.fullmatch(_spelling(mark)), cells))
     return respelt
 
 
 def _possible_marks(column: pd.Series) -> list[str]:
     """The decimal marks under which the cells that have a mark are all numbers."""
     cells = pd.Series(column.unique(), dtype="str").str.strip()
-    marked = cells[cells.str.contains("[.,]")]
-    words = cells[~cells.str.contains(r"\d") & ~cells.isin(BLANKS)]
-    if marked.empty or len(words) > len(marked):
+    marked = cells[cells.str.contains(f"[.,]|\\d[{_SPACES}]\\d") & cells.str.contains(r"\d")]
+    if marked.empty:
         return []
     return [mark for mark in _THOUSANDS if marked.str.fullmatch(_spelling(mark)).all()]

@@ -9,11 +9,13 @@ from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
+from python_calamine import CalamineWorkbook
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.settings.data import DataSettings
-from dihmm_xr.trials.cells import BLANKS, NUMBER, cell_text
+from dihmm_xr.trials.cells import NUMBER, cell_text
 from dihmm_xr.trials.names import KNOWN_KEYS, key_of
 from dihmm_xr.trials.sources.decimals import with_decimal_points
 
@@ -26,9 +28,11 @@ Rows = Sequence[Sequence[str]]
 
 def read_text(path: Path, settings: DataSettings) -> pd.DataFrame:
     """The table in a CSV or TSV file, below any title rows."""
-    decoded = charset_normalizer.from_bytes(
+    readings = charset_normalizer.from_bytes(
         path.read_bytes(), cp_isolation=ENCODINGS, threshold=10.0, preemptive_behaviour=False
-    ).best()
+    )
+    # Nearly any bytes pass for Windows-1252, so it never wins over UTF-8.
+    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if decoded is None or "\0" in (text := str(decoded)):
         raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
     lines = io.StringIO(text.rstrip("\r\n"), newline=None)
@@ -43,34 +47,39 @@ def read_text(path: Path, settings: DataSettings) -> pd.DataFrame:
         pass
     body = _read_body(lines.read(), separator, max(map(len, rows[start:])))
     frame = _named(body, rows[start] if settings.header else None)
-    return (
-        with_decimal_points(frame, separator, settings.decimal)
-        if _has_commas(text, separator)
-        else frame
-    )
+    if "," in text and (separator != "," or '"' in text):
+        return with_decimal_points(frame, separator, settings.decimal)
+    return frame
 
 
 def read_workbook(path: Path, settings: DataSettings) -> Iterator[tuple[str, pd.DataFrame]]:
     """The name and the table of each sheet that is not empty."""
-    sheets = pd.read_excel(
-        path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
-    )
-    for name, cells in sheets.items():
-        grid = cells.map(cell_text).astype("str")
-        rows = grid.head(HEAD_ROWS).to_numpy().tolist()
-        if (start := _table_start(rows, settings)) is not None:
-            body = grid.iloc[start + settings.header :].reset_index(drop=True)
-            frame = _named(body, rows[start] if settings.header else None)
-            yield str(name), with_decimal_points(frame, "", settings.decimal)
+    merges = path.suffix.lower() != ".ods"  # The library cannot give those of this format.
+    with CalamineWorkbook.from_path(path) as book:
+        for name in book.sheet_names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+            cells = np.array(sheet.to_python(skip_empty_area=False, preserve_errors=True), object)
+            for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+                cells[top + 1 : bottom + 1, left : left + 1] = cells[top : top + 1, left : left + 1]
+            if (frame := _sheet_table(pd.DataFrame(cells, dtype=object), settings)) is not None:
+                yield name, frame
+
+
+def _sheet_table(cells: pd.DataFrame, settings: DataSettings) -> pd.DataFrame | None:
+    grid = cells.map(cell_text).astype("str")
+    rows = grid.head(HEAD_ROWS).to_numpy().tolist()
+    if (start := _table_start(rows, settings)) is None:
+        return None
+    body = grid.iloc[start + settings.header :].reset_index(drop=True)
+    # A cell that holds a number is past doubt; only those typed as text have a spelling.
+    typed = [at for at in body if not any(isinstance(x, float) and x % 1 for x in cells[at])]
+    body[typed] = with_decimal_points(body[typed], "", settings.decimal)
+    return _named(body, rows[start] if settings.header else None)
 
 
 def is_header(cells: Sequence[str]) -> bool:
     """Whether a row reads as names rather than as a trial."""
     return not any(re.fullmatch(NUMBER, cell.replace(",", ".")) for cell in cells)
-
-
-def _has_commas(text: str, separator: str) -> bool:
-    return "," in text and (separator != "," or '"' in text)
 
 
 def _reader(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
@@ -89,7 +98,8 @@ def _filled(row: Sequence[str]) -> int:
 
 
 def _known_names(rows: Rows, settings: DataSettings) -> list[int]:
-    known = KNOWN_KEYS | {key_of(name) for name in settings.columns.values() if name}
+    known = KNOWN_KEYS | {key_of(name) for name in settings.columns.values() if is_header([name])}
+    known -= {""}
     return [
         len(known.intersection(key_of(cell) for cell in row if len(cell) < 100))
         if settings.header
@@ -156,11 +166,7 @@ def _with_surplus_cells(body: pd.DataFrame, header: Sequence[str]) -> pd.DataFra
     """Rows may be longer than the header only as R writes them, with row names in front."""
     first = body.iloc[:, 0]
     numbered = first.is_unique and first.str.isdigit().all()
-    if (
-        numbered
-        and body.shape[1] == len(header) + 1
-        and not body.iloc[:, -1].isin(BLANKS[:1]).any()
-    ):
+    if numbered and body.shape[1] == len(header) + 1 and not body.iloc[:, -1].eq("").any():
         return _named(body, ["", *header])
     row = int((body.iloc[:, len(header) :] != "").any(axis=1).argmax())
     raise InputError(

@@ -46,7 +46,9 @@ def download_ibl(
             Path(one.load_aggregate("subjects", f"^{re.escape(mouse)}$", TABLE, download_only=True))
             for mouse in dict.fromkeys(mice)
         ]
-    except (OSError, errors.ALFError) as error:
+    except InputError:
+        raise
+    except (OSError, ValueError, errors.ALFError) as error:
         raise InputError(f"ONE could not fetch the trials: {error}") from None
 
 
