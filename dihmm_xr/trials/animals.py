@@ -13,11 +13,11 @@ from dihmm_xr.settings.data import DataSettings
 from dihmm_xr.trials.carrying import storable
 from dihmm_xr.trials.cells import as_text
 from dihmm_xr.trials.joining import column_names
-from dihmm_xr.trials.names import RECOGNISED, key_of
+from dihmm_xr.trials.names import ANIMAL_HINTS, RECOGNISED, key_of
 from dihmm_xr.trials.sources.files import numbered, read_file, reading
 from dihmm_xr.trials.table import Findings, Source, listing
 
-NAME_KEYS = (*RECOGNISED["animal"][0], "name", "nickname", "id")
+NAME_KEYS = (*RECOGNISED["animal"][0], *ANIMAL_HINTS)
 
 
 def read_animals_table(

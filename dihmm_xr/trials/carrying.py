@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dihmm_xr.schema.trials import RESERVED
-from dihmm_xr.trials.cells import TRUTHS, as_labels, as_numbers
+from dihmm_xr.trials.cells import TRUTHS, as_labels, as_numbers, is_text
 
 MAX_NAME_BYTES = 200
 # Each name becomes a folder, on any file system.
@@ -34,6 +34,8 @@ def carried_names(columns: Iterable[str], reserved: Iterable[str] = RESERVED) ->
 
 def storable(column: pd.Series, untyped: bool) -> np.ndarray:
     """Numbers, truth values and times as they are; anything else as text, empty where missing."""
+    if is_text(column) and not untyped:
+        return column.to_numpy()
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = pd.Series(np.asarray(column))
     column = column.infer_objects()

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.api.types import is_numeric_dtype, is_timedelta64_dtype
+from pandas.api.types import infer_dtype, is_numeric_dtype, is_timedelta64_dtype
 
 BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"]
 BLANKS += ["NULL", "null", "None"]
@@ -35,11 +35,23 @@ def cell_text(cell: Any) -> str:
 
 def as_labels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each row's index into the column's distinct texts, and those texts in order of appearance."""
-    if column.dtype == object:  # Lists do not hash, and True would pass for 1.
+    if column.dtype == object and not is_text(column):  # Lists do not hash, and True equals 1.
         column = column.map(cell_text)
     codes, cells = pd.factorize(column, use_na_sentinel=False)
-    merged, texts = pd.factorize(np.array([cell_text(cell) for cell in cells], dtype=object))
+    merged, texts = pd.factorize(
+        np.array([cell_text(cell) for cell in _listed(cells)], dtype=object)
+    )
     return codes if len(texts) == len(cells) else merged[codes], texts
+
+
+def _listed(cells: pd.Index) -> list[Any]:
+    """Python's floats would show a float32's rounding error."""
+    return list(cells.to_numpy()) if cells.dtype == np.float32 else cells.tolist()
+
+
+def is_text(column: pd.Series) -> bool:
+    """Whether every cell is a Python string."""
+    return column.dtype == object and infer_dtype(column, skipna=False) == "string"
 
 
 def as_text(column: pd.Series) -> np.ndarray:

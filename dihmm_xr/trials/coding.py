@@ -28,11 +28,12 @@ class Evidence:
 
     table: Table
     values: Mapping[str, np.ndarray]
-    """The schema's variables for those rows."""
+    """The schema's variables for those rows, in any order."""
     names: Mapping[str, str]
     """Each column's name in the Dataset."""
     defaults: tuple[str, ...]
     stimulus_columns: tuple[str, ...]
+    choice_column: str = "input_choice"
 
 
 def default_features(table: Table, has_stimulus: bool, has_reward: bool) -> tuple[str, ...]:
@@ -127,6 +128,8 @@ def _terms(study: Evidence, settings: FeatureSettings, findings: Findings) -> tu
         else:
             hint = suggestion(name, [*BUILT_IN, *study.names])
             findings.problems.append(f"{name!r} is neither a built-in feature nor a column. {hint}")
+    if study.choice_column in terms:
+        findings.problems.append("The choice cannot be a feature of itself.")
     removed = {name: _term_of(name, study) for name in settings.remove}
     for name in (name for name, term in removed.items() if term not in terms):
         findings.problems.append(f"--no-feature {name}: not a feature. {suggestion(name, terms)}")

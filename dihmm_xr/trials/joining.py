@@ -35,6 +35,8 @@ def join_sources(sources: list[Source], settings: DataSettings, findings: Findin
     frame = pd.concat(frames) if len(frames) > 1 else frames[0]
     origin = np.repeat(np.arange(len(frames), dtype=np.int32), [len(part) for part in frames])
     (kind,) = formats
+    for source in sources:  # Only its columns' names are needed from here on.
+        source.frame = pd.DataFrame(columns=source.frame.columns)
     return Table(frame.reset_index(drop=True), kind, sources, origin, frame.index.to_numpy())
 
 

@@ -54,6 +54,8 @@ PAIRS: dict[Role, tuple[tuple[str, str], ...]] = {
     ),
 }
 
+# They may name the animal, or something else.
+ANIMAL_HINTS = ("name", "nickname", "id", "eartag", "rfid")
 # They order a session's trials where there are no trial numbers.
 TRIAL_CLOCKS = ("intervals0", "trialstarttime", "trialstart", "starttime", "timestamp", "datetime")
 # They order sessions whose labels do not, if they hold dates.

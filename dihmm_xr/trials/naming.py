@@ -4,12 +4,14 @@ import re
 from pathlib import Path, PurePosixPath
 
 from dihmm_xr.settings.data import DataSettings
-from dihmm_xr.trials.cells import as_text
+from dihmm_xr.trials.cells import as_labels
 from dihmm_xr.trials.dates import find_date, without_date
+from dihmm_xr.trials.names import ANIMAL_HINTS, key_of
 from dihmm_xr.trials.roles import Roles
-from dihmm_xr.trials.table import Findings, Source, Table, listing
+from dihmm_xr.trials.table import Findings, Source, Table, group_index, listing
 
 UNNAMED = "animal"
+ROWS_OF_AN_ANIMAL = 10
 
 SESSION_WORDS = ["session", "sess", "ses", "s", "day", "d", "run", "block", "part", "file", "sheet"]
 SESSION_WORDS += ["data", "trials", "train", "training"]
@@ -28,22 +30,36 @@ def name_animals(
             f"The animal column {roles['animal'].columns[0]} is missing from "
             f"{listing((s.name for s in sources), 4)}. Add it, or name animals with --pattern."
         )
+    elif "animal" not in settings.columns:
+        _check_unrecognised(table, findings)
     folders: dict[str, list[Source]] = {}
     for source in sources:
         if not (name := _name_in_format(source, table)):
             folders.setdefault(source.folder, []).append(source)
         source.labels = source.labels | {"animal": name}
+    several_sessions = len(sources) > 1 and _hold_several_sessions(table, roles)
     for folder, files in folders.items():
         name = _common_name(files, folder)
-        if pattern := _needed_pattern(files, name, len(folders), roles, settings):
+        pattern = _needed_pattern(files, name, len(folders), several_sessions, settings)
+        if pattern and "animal" not in settings.columns:
             findings.problems.append(
                 f"There is no animal column. The names of {listing((s.name for s in files), 3)} "
                 f"may hold the animal or the date. Say how, as in --pattern '{pattern}'. "
-                "If they are one animal, --pattern '{animal}/{session}' names it after the folder."
+                "If they are one animal, --column animal= names it after the folder."
             )
         for source in files:
             source.labels["animal"] = name
     findings.reading["animal"] = "none, so named after the file or folder"
+
+
+def _check_unrecognised(table: Table, findings: Findings) -> None:
+    """A column such as ID may number the rows, but with few values it may hold the animals."""
+    for name in (name for name in table.frame if key_of(name) in ANIMAL_HINTS):
+        if 1 < len(texts := as_labels(table.frame[name])[1]) <= len(table) / ROWS_OF_AN_ANIMAL:
+            findings.problems.append(
+                f"There is no animal column, unless it is {name} ({listing(texts, 3)}). "
+                f"Give --column animal={name}, or --column animal= if all rows are of one animal."
+            )
 
 
 def _name_in_format(source: Source, table: Table) -> str:
@@ -67,7 +83,7 @@ def _common_name(files: list[Source], folder: str) -> str:
 
 
 def _needed_pattern(
-    files: list[Source], name: str, folders: int, roles: Roles, settings: DataSettings
+    files: list[Source], name: str, folders: int, several_sessions: bool, settings: DataSettings
 ) -> str | None:
     """A pattern to suggest, unless the names differ only as one animal's sessions do."""
     if folders > 1 and (find_date(name) or _SESSION_NAME.match(name)):
@@ -77,7 +93,7 @@ def _needed_pattern(
     suffix = "" if files[0].book else PurePosixPath(files[0].path).suffix
     if len({PurePosixPath(source.path).parent for source in files}) > 1:
         return "{animal}/{session}" + suffix
-    if "session" in roles and any(_has_sessions(source, roles) for source in files):
+    if several_sessions:
         return "{animal}" + suffix
     stems = [source.stem for source in files]
     date = find_date(stems[0])
@@ -92,9 +108,11 @@ def _needed_pattern(
     return around + session + after + suffix
 
 
-def _has_sessions(source: Source, roles: Roles) -> bool:
-    column = source.frame.get(roles["session"].columns[0])
-    return column is not None and len(set(as_text(column))) > 1
+def _hold_several_sessions(table: Table, roles: Roles) -> bool:
+    if "session" not in roles:
+        return False
+    sessions = as_labels(table.frame[roles["session"].columns[0]])[0]
+    return group_index(table.source, sessions).max() >= len(table.sources)
 
 
 def _differ_in_session_only(stems: list[str]) -> bool:

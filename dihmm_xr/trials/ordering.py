@@ -15,6 +15,7 @@ from dihmm_xr.trials.session_order import order_sessions
 from dihmm_xr.trials.table import Findings, Table, count, first_rows, group_index, run_starts
 
 LONGEST_SESSION = timedelta(hours=12)
+MOST = 0.9
 
 
 def arrange(table: Table, roles: Roles, settings: DataSettings, findings: Findings) -> Table:
@@ -28,7 +29,7 @@ def arrange(table: Table, roles: Roles, settings: DataSettings, findings: Findin
     if "trial" in roles:
         table = _by_trial_number(table, roles["trial"].columns[0], findings)
     elif "trial" not in settings.columns:
-        table = _by_clock(table, findings)
+        table = _by_clock(table, roles, findings)
     if "date" in roles and "session" in roles and not roles["session"].stated:
         _check_one_day(table, roles, findings)
     return table
@@ -67,9 +68,9 @@ def _session_of(table: Table, position: int | np.integer) -> str:
 
 
 def _by_trial_number(table: Table, column: str, findings: Findings) -> Table:
-    numbers = as_numbers(table.frame[column])[0]
+    numbers = _numbers_or_times(table.frame[column])
     known = np.isfinite(numbers)
-    steps = _steps(table.keep(known), numbers[known]) if known.any() else np.ones(1)
+    steps = _steps(table.keep(known), numbers[known]) if known.any() else -np.ones(1)
     if (steps >= 0).all():
         if repeats := (steps == 0).sum():
             findings.notes.append(
@@ -78,7 +79,7 @@ def _by_trial_number(table: Table, column: str, findings: Findings) -> Table:
         return table
     if not known.all():
         findings.problems.append(
-            f"The rows are not in order of {column}, which is no number in {table.places(~known)}."
+            f"The rows cannot be sorted by {column}, which is no number in {table.places(~known)}."
         )
         return table
     order = np.lexsort((numbers, table.keys["rank"]))
@@ -95,29 +96,39 @@ def _by_trial_number(table: Table, column: str, findings: Findings) -> Table:
     return table
 
 
-def _by_clock(table: Table, findings: Findings) -> Table:
+def _by_clock(table: Table, roles: Roles, findings: Findings) -> Table:
     """Without trial numbers, follow the time at which each trial began, or else the rows."""
+    _check_one_source(table, findings)
+    if table.format == "ibl" and "session" not in roles:
+        return table  # A session's own files are in order, whatever their clocks did.
     for column in (name for key in TRIAL_CLOCKS for name in table.frame if key_of(name) == key):
-        times = _clock_times(table.frame[column])
+        times = _numbers_or_times(table.frame[column])
         if table.format == "ibl":  # A trial whose time was lost stays behind its predecessor.
             times = pd.Series(times).groupby(table.keys["rank"]).ffill().fillna(0).to_numpy()
-        if not np.isfinite(times).all():
-            continue
-        in_order = (_steps(table, times) >= 0).all()
-        order = np.arange(len(table)) if in_order else np.lexsort((times, table.keys["rank"]))
-        if (_steps(table, times[order]) > 0).mean() > 0.9:
-            if not in_order:
-                findings.notes.append(f"The rows were not in order, and were sorted by {column}.")
-            _check_one_source(table, findings)
-            return table.take(order)
-    _check_one_source(table, findings)
+        if np.isfinite(times).all():
+            order = np.lexsort((times, table.keys["rank"]))
+            if (_steps(table, times[order]) > 0).mean() > MOST:
+                _account_for_clock(table, column, _steps(table, times) < 0, findings)
+                return table.take(order)
     _check_unbroken(table, findings)
     return table
 
 
-def _clock_times(column: pd.Series) -> np.ndarray:
-    numbers, unreadable = as_numbers(column) if column.dtype.kind != "M" else (None, np.ones(1))
-    if numbers is not None and not unreadable.any():
+def _account_for_clock(
+    table: Table, column: str, backwards: np.ndarray, findings: Findings
+) -> None:
+    """Shuffled rows step back all the time. A clock that does so rarely has started again."""
+    if 0 < backwards.mean() < 1 - MOST and key_of(column) != "intervals0":
+        findings.problems.append(
+            f"{column} runs backwards in {table.places(backwards)}. If a session starts there, "
+            f"give --column session=NAME. --column trial={column} sorts; --column trial= does not."
+        )
+    elif backwards.any():
+        findings.notes.append(f"The rows were not in order, and were sorted by {column}.")
+
+
+def _numbers_or_times(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind != "M" and not np.isnan(numbers := as_numbers(column)[0]).all():
         return numbers
     times = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
     return (times - times.min()).dt.total_seconds().to_numpy()
@@ -145,6 +156,7 @@ def _check_unbroken(table: Table, findings: Findings) -> None:
         findings.problems.append(
             f"The rows of {_session_of(table, at)} are not together: it comes back in "
             f"{table.place(at)}, so the trials' order is unknown. Give --column trial=NAME, "
+            "--column animal=NAME if there are several animals, "
             "or --column trial= to keep the rows' order."
         )
 

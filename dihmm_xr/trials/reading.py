@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from dihmm_xr.trials.carrying import carried_names, storable
 from dihmm_xr.trials.coding import Evidence, check_features, default_features, learn_coding
 from dihmm_xr.trials.dataset import RECORD, assemble, count_within
 from dihmm_xr.trials.decoding import decode
-from dihmm_xr.trials.features import BUILT_IN, build_features
+from dihmm_xr.trials.features import BUILT_IN, Coding, build_features
 from dihmm_xr.trials.identity import check_labels, identify
 from dihmm_xr.trials.joining import join_sources
 from dihmm_xr.trials.ordering import arrange
@@ -68,26 +67,14 @@ def read_trials(
     if isinstance(data, xr.Dataset) and RECORD in data.attrs:
         return reread(data, settings)
     findings = Findings()
-    table = join_sources(open_sources(data, settings.data, findings), settings.data, findings)
-    roles = find_roles(table, settings.data, findings)
-    findings.reading |= {role: filling.describe(role) for role, filling in roles.items()}
-    table = identify(_without_empty_rows(table, roles, findings), roles, settings.data, findings)
-    study = selection.select_study(ibl.mark_biased_sessions(table), settings.data, findings)
+    study, roles = _study(data, settings.data, findings)
     table = _chosen_trials(study, roles, settings.data, findings)
     values = decode(table, roles, settings.data, findings)
-    evidence = _evidence(table, values, roles)
-    if len(table) < len(study):  # Jobs on different animals of one table must learn one coding.
-        evidence = replace(
-            evidence, table=study, values=decode(study, roles, settings.data, Findings())
-        )
+    # Jobs on different animals of one table must learn one coding, so all of the study counts.
+    whole = values if len(table) == len(study) else decode(study, roles, settings.data, Findings())
+    evidence = _evidence(study, whole, roles)
     coding = learn_coding(evidence, settings.features, findings)
-    check_features(table, evidence.names, values["choice"], coding, findings)
-    if leaked := {evidence.names[roles["choice"].columns[0]]} & set(coding.use):
-        findings.problems.append(f"The choice ({leaked.pop()}) cannot be a feature of itself.")
-    ready = ibl.authors_features(table, coding, findings)
-    findings.stop_on_problems()
-    values |= _carried(table, evidence.names)
-    values["features"] = build_features(values, run_starts(table.keys["rank"]), coding, ready)
+    values |= _modelled(table, values, evidence, coding, findings)
     record = {
         "format": table.format,
         "defaults": evidence.defaults,
@@ -99,14 +86,25 @@ def read_trials(
     return assemble(table.keys["animal"], values, record)
 
 
+def _study(data: Any, settings: DataSettings, findings: Findings) -> tuple[Table, Roles]:
+    """The rows that are not excluded, each with its animal and session."""
+    table = join_sources(open_sources(data, settings, findings), settings, findings)
+    roles = find_roles(table, settings, findings)
+    findings.reading |= {role: filling.describe(role) for role, filling in roles.items()}
+    table = identify(_without_empty_rows(table, roles, findings), roles, settings, findings)
+    return selection.select_study(ibl.mark_biased_sessions(table), settings, findings), roles
+
+
 def _without_empty_rows(table: Table, roles: Roles, findings: Findings) -> Table:
     """An empty row is a trial without a response only if no column would have been filled."""
     outcomes = {name for r in ("choice", "reward", "rt") if r in roles for name in roles[r].columns}
-    if set(table.frame.columns) <= outcomes:
+    from_paths = {name for source in table.sources for name in source.labels}
+    own = [name for name in table.frame if name not in from_paths - {"animal", "session"}]
+    if set(own) <= outcomes:
         return table
     empty = np.arange(len(table))
-    for _, column in table.frame.items():
-        cells = column.take(empty) if len(empty) < len(table) else column
+    for name in own:
+        cells = table.frame[name].take(empty) if len(empty) < len(table) else table.frame[name]
         blank = cells.isna() | (cells == "") if cells.dtype.kind == "O" else cells.isna()
         empty = empty[blank.to_numpy()]
     if len(empty) == len(table):
@@ -133,7 +131,23 @@ def _evidence(table: Table, values: dict[str, np.ndarray], roles: Roles) -> Evid
     stimulus = (
         tuple(names[name] for name in roles["stimulus"].columns) if "stimulus" in roles else ()
     )
-    return Evidence(table, values, names, defaults, stimulus)
+    return Evidence(table, values, names, defaults, stimulus, names[roles["choice"].columns[0]])
+
+
+def _modelled(
+    table: Table,
+    values: dict[str, np.ndarray],
+    evidence: Evidence,
+    coding: Coding,
+    findings: Findings,
+) -> dict[str, np.ndarray]:
+    """The features and the carried variables, once nothing is left to object to."""
+    check_features(table, evidence.names, values["choice"], coding, findings)
+    ready = ibl.authors_features(table, coding, findings)
+    findings.stop_on_problems()
+    carried = _carried(table, evidence.names)
+    starts = run_starts(table.keys["rank"])
+    return carried | {"features": build_features(values | carried, starts, coding, ready)}
 
 
 def _carried(table: Table, names: Mapping[str, str]) -> dict[str, np.ndarray]:

@@ -108,7 +108,9 @@ def _as_table(trials: xr.Dataset, record: Mapping[str, Any]) -> Table:
         if name in TRIALS
     }
     own = {
-        name: array.to_numpy()
+        name: pd.Series(
+            array.to_numpy(), dtype=object if array.dtype == object else None, copy=False
+        )
         for name, array in along.items()
         if name not in TRIALS and array.ndim == 1
     }

@@ -60,8 +60,8 @@ def select_sessions(table: Table, settings: DataSettings, findings: Findings) ->
 
 def check_limits(table: Table, findings: Findings) -> bool:
     """Whether no session is too long, and no animal has too many. The rows may be in any order."""
-    sizes = pd.DataFrame({key: table.keys[key] for key in ("animal", "session")}).value_counts()
-    sizes = sizes[sizes > 0]
+    rows = pd.DataFrame({key: table.keys[key] for key in ("animal", "session")})
+    sizes = rows.groupby(["animal", "session"], observed=True).size()
     for (animal, session), trials in sizes[sizes > MAX_SESSION_TRIALS].items():
         findings.problems.append(
             f"Session {session} of {animal} has {trials:,} trials; the limit is "

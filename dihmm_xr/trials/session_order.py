@@ -47,7 +47,7 @@ class LabelReader:
             pairs = [tuple(map(int, label.split("/"))) for label in labels]
             both = {"month first": pairs, "day first": [pair[::-1] for pair in pairs]}
             return {name: keys for name, keys in both.items() if max(keys)[0] <= 12}
-        shapes = {re.sub(r"(0[a-z]?)+$", "0", _shape(label)) for label in labels}
+        shapes = {re.sub(r"0+[a-z]?$", "0", _shape(label)) for label in labels}
         return {"natural": list(map(natural_key, labels))} if len(shapes) == 1 else {}
 
 
@@ -97,6 +97,7 @@ def _order(
     if by_time and not by_label:
         return _only_order(by_time, own["time"].tolist()), f"by {column['time']}"
     if not by_label:
+        _check_counters(own["label"].tolist())
         return list(range(len(own))), "as they come, their labels having no order of their own"
     order = _only_order(by_label, own["label"].tolist())
     steps = [_step_back(order, keys) for keys in by_time.values()]
@@ -108,6 +109,22 @@ def _order(
         )
     kind = next(iter(by_label))
     return order, f"in {kind if kind in ('numeric', 'natural') else 'date'} order"
+
+
+def _check_counters(labels: list[str]) -> None:
+    """Among opaque labels, day10 before day2 shows that they do not come in order."""
+    latest: dict[str, str] = {}
+    for label in (
+        label
+        for label in labels
+        if re.search(r"(day|sess|session|run|train|training|test)0$", _shape(label))
+    ):
+        before, latest[_shape(label)] = latest.get(_shape(label), label), label
+        if natural_key(label) < natural_key(before):
+            raise InputError(
+                f"their labels are of several kinds, and {before} comes before {label}. "
+                "Give a column of dates or numbers, or list the files in order."
+            )
 
 
 def _step_back(order: list[int], keys: list[Any]) -> tuple[int, ...]:

@@ -196,6 +196,14 @@ def test_eight_digit_dates_in_names_are_never_ordered_as_numbers(tmp_path):
     assert "matches none" in refusal(folder, pattern="{animal}.tsv")
 
 
+def test_other_fields_of_a_pattern_become_columns(tmp_path):
+    folder = write_sessions(tmp_path, ["wt/Ada_1.csv", "ko/Bo_1.csv"])
+    with (folder / "wt/Ada_1.csv").open("a") as file:
+        file.write(",,\n")
+    trials = read_trials(folder, pattern="{genotype}/{animal}_{session}", where={"genotype": "wt"})
+    assert values(trials, "animal") == ["Ada"] * 5
+
+
 def test_files_are_joined_whatever_their_spelling_and_container(tmp_path):
     table = lab_table()
     saved(table[table.session == 2].rename(columns=str.upper), tmp_path / "a.csv", sep=";")

@@ -90,6 +90,7 @@ def test_a_mistyped_date_is_refused(odd):
 
 def test_opaque_ids_follow_a_time_column_or_else_the_file():
     labels = ["f3a9c", "0b7de", "9cc1x"]
+    assert session_ids(read_trials(with_sessions(["9c1e", "3a7f"]))) == ["9c1e", "3a7f"]
     assert session_ids(read_trials(with_sessions(labels))) == labels
     times = ["2024-01-03", "2024-01-01", "2024-01-02"]
     for columns in ({"date": times}, {"start_time": pd.to_datetime(times)}):
@@ -163,6 +164,26 @@ def test_rows_whose_order_cannot_be_known_are_refused():
     assert "comes twice" in refusal(table.drop(columns="session"))
     kept = read_trials(table.drop(columns="session"), columns={"trial": ""})
     assert values(kept, "source_row") == list(range(len(table)))
+
+
+def test_start_times_order_the_trials_unless_their_clock_restarts():
+    table = lab_table().rename(columns={"trial": "start_time"})
+    assert_same_trials(read_trials(table.sample(frac=1, random_state=0)), read_trials(table))
+    table["start_time"] += table.pop("session") / 10
+    assert "runs backwards in row 40 " in refusal(table)
+
+
+def test_labels_of_several_kinds_must_come_in_order():
+    labels = ["habituation", "day2", "day10"]
+    assert session_ids(read_trials(with_sessions(labels))) == labels
+    assert "day10 comes before day2" in refusal(with_sessions(sorted(labels)))
+
+
+def test_a_column_that_may_hold_the_animals_is_not_passed_over():
+    table = pd.concat([lab_table(name=name) for name in "ab"]).drop(columns="trial")
+    table = table.rename(columns={"animal": "ID"}).sort_values("session", kind="stable")
+    assert "--column animal=ID" in refusal(table)
+    assert set(values(read_trials(table, columns={"animal": ""}), "animal")) == {"animal"}
 
 
 def test_repeated_trials_keep_their_place():

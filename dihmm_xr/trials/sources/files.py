@@ -11,6 +11,7 @@ import pandas as pd
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.settings.data import DataSettings
+from dihmm_xr.trials.cells import natural_key
 from dihmm_xr.trials.sources import alf
 from dihmm_xr.trials.sources.grids import read_text, read_workbook
 from dihmm_xr.trials.sources.nwb import read_nwb
@@ -112,10 +113,14 @@ def reading(name: str, findings: Findings) -> Iterator[None]:
 def _expand(typed: Path, findings: Findings) -> list[Path]:
     path = typed.expanduser()
     # Python and Windows' shells leave wildcards as they are.
-    matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path))))  # noqa: PTH207
+    matches = [path] if path.exists() else [Path(name) for name in _matching(path)]
     if not matches:
         findings.problems.append(f"There is no file or folder {typed}.")
     return matches
+
+
+def _matching(wildcard: Path) -> list[str]:
+    return sorted(glob.glob(str(wildcard)), key=natural_key)  # noqa: PTH207
 
 
 def _walk(folder: Path, settings: DataSettings, findings: Findings) -> list[Path]:
@@ -127,10 +132,10 @@ def _walk(folder: Path, settings: DataSettings, findings: Findings) -> list[Path
         visited.add(parent.resolve())
         folders[:] = [
             name
-            for name in sorted(folders)
+            for name in sorted(folders, key=natural_key)
             if _is_visible(name) and (parent / name).resolve() not in visited
         ]
-        files += [parent / name for name in sorted(names) if _is_visible(name)]
+        files += [parent / name for name in sorted(names, key=natural_key) if _is_visible(name)]
     if sessions := [file for file in files if alf.is_alf_file(file)]:
         return sessions
     annotations = settings.animals_table and settings.animals_table.expanduser().resolve()

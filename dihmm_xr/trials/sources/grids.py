@@ -21,7 +21,7 @@ from dihmm_xr.trials.sources.decimals import with_decimal_points
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 SEPARATORS = ("\t", ";", "|", ",", " ")  # A comma or a space is the likeliest to be part of a cell.
-HEAD_ROWS = 200
+HEAD_ROWS = 100  # The header is looked for among these.
 
 Rows = Sequence[Sequence[str]]
 
@@ -37,8 +37,8 @@ def read_text(path: Path, settings: DataSettings) -> pd.DataFrame:
         raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
     lines = io.StringIO(text.rstrip("\r\n"), newline=None)
     head = list(islice(lines, HEAD_ROWS))
-    separator = max(SEPARATORS, key=lambda mark: _fitness(_split(head, mark), settings))
-    rows = _split(head, separator)
+    splits = {mark: _split(head, mark) for mark in SEPARATORS if mark in "".join(head) + ","}
+    separator, rows = max(splits.items(), key=lambda split: _fitness(split[1], settings))
     start = _table_start(rows, settings)
     if start is None:
         return pd.DataFrame()
@@ -99,13 +99,11 @@ def _filled(row: Sequence[str]) -> int:
 
 def _known_names(rows: Rows, settings: DataSettings) -> list[int]:
     known = KNOWN_KEYS | {key_of(name) for name in settings.columns.values() if is_header([name])}
-    known -= {""}
-    return [
-        len(known.intersection(key_of(cell) for cell in row if len(cell) < 100))
-        if settings.header
-        else 0
-        for row in rows
-    ]
+    if not settings.header:
+        return [0] * len(rows)
+    words = {cell for row in rows for cell in row if cell.strip("0123456789.-") and len(cell) < 100}
+    names = {word for word in words if key_of(word) in known}
+    return [len(names.intersection(row)) for row in rows]
 
 
 def _fitness(rows: Rows, settings: DataSettings) -> tuple[int, int]:
