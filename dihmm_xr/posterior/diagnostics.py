@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.posterior import verdicts
+from dihmm_xr.posterior.arguments import Source, required_group
 from dihmm_xr.schema.draws import MONITORED
 from dihmm_xr.schema.states import DIAGNOSTICS
 from dihmm_xr.schema.variable import labelled
@@ -16,13 +17,13 @@ MIN_DRAWS = 8
 PAPER_VARIANTS = ("plain", "rank", "folded")
 
 
-def diagnose(sample_stats: xr.Dataset | xr.DataTree) -> xr.Dataset:
+def diagnose(sample_stats: Source) -> xr.Dataset:
     """Judge convergence from the monitored statistics of all chains.
 
     Parameters
     ----------
     sample_stats
-        An animal's `sample_stats`: statistics over (chain, draw), without warm-up.
+        `study[name]`, or its `sample_stats`: statistics over (chain, draw), without warm-up.
 
     Returns
     -------
@@ -44,7 +45,7 @@ def diagnose(sample_stats: xr.Dataset | xr.DataTree) -> xr.Dataset:
     return table.assign_attrs(verdict=verdict, rhat=worst_rhat, ess=worst_ess)
 
 
-def diagnose_as_paper(sample_stats: xr.Dataset | xr.DataTree) -> xr.Dataset:
+def diagnose_as_paper(sample_stats: Source) -> xr.Dataset:
     """Give the paper's unsplit R-hats, and the chains that its greedy rule would keep.
 
     The rule drops the chain whose removal lowers the worst R-hat most, until that is under 1.05
@@ -53,7 +54,7 @@ def diagnose_as_paper(sample_stats: xr.Dataset | xr.DataTree) -> xr.Dataset:
     Parameters
     ----------
     sample_stats
-        An animal's `sample_stats`, with two chains or more.
+        `study[name]`, or its `sample_stats`, with two chains or more.
 
     Returns
     -------
@@ -79,14 +80,18 @@ def diagnose_as_paper(sample_stats: xr.Dataset | xr.DataTree) -> xr.Dataset:
         {
             "statistic": [name.removeprefix("log_") for name in names],
             "variant": list(PAPER_VARIANTS),
-            "chain": sample_stats["chain"].values,
+            "chain": _group(sample_stats)["chain"].values,
         },
     )
 
 
-def _traces(sample_stats: xr.Dataset | xr.DataTree, names: list[str] | None = None) -> np.ndarray:
+def _group(source: Source) -> xr.Dataset:
+    return required_group(source, "log_likelihood", "its sample_stats group")
+
+
+def _traces(sample_stats: Source, names: list[str] | None = None) -> np.ndarray:
     """The statistics as one (statistic, chain, draw) array."""
-    chosen = xr.Dataset({name: sample_stats[name] for name in names or MONITORED})
+    chosen = _group(sample_stats)[list(names or MONITORED)]
     return chosen.to_dataarray("statistic").transpose(..., "chain", "draw").values.astype(float)
 
 

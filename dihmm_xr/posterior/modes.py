@@ -12,7 +12,7 @@ from dihmm_xr.posterior.blocks import as_chains, as_samples, draw_coords, evenly
 from dihmm_xr.schema.states import COOCCUPANCY
 from dihmm_xr.schema.variable import labelled
 
-DENSITY_DRAWS = 2000
+DENSITY_DRAWS, PEAK_CANDIDATES = 2000, 500
 # Draws this close differ in a few trials at the edges of segments, which makes no other solution.
 LEAST_BANDWIDTH = 0.02
 # A peak counts if the density falls below this part of its height on the way to higher ground,
@@ -58,9 +58,8 @@ def _modes_and_cores(scores: np.ndarray, core_size: int) -> tuple[np.ndarray, np
     modes, cores = np.zeros((2, len(scores)), np.int8)
     for number, top in enumerate(_ranked(peak), start=1):
         members = np.flatnonzero(peak == top)
-        distance = np.linalg.norm(scores[members] - points[top], axis=1)
         modes[members] = number
-        cores[members[np.argsort(distance, kind="stable")[:core_size]]] = number
+        cores[members[_core(scores[members], core_size)]] = number
     return modes, cores
 
 
@@ -73,6 +72,18 @@ def _ranked(peak: np.ndarray) -> list[int]:
     peaks, sizes = np.unique(peak, return_counts=True)
     leading = peaks[2 * sizes >= sizes.max()][0]
     return [leading, *(top for top in peaks[np.argsort(-sizes, kind="stable")] if top != leading)]
+
+
+def _core(scores: np.ndarray, size: int) -> np.ndarray:
+    """The `size` draws nearest a mode's peak, which is where that many lie closest together.
+
+    The smoothed peak would not do. It lies off to the side of a lopsided mode, and the draws
+    around it can all share a small state that most of the mode does not have.
+    """
+    size = min(size, len(scores))
+    distance = cdist(scores[evenly_spaced(len(scores), PEAK_CANDIDATES)], scores)
+    spread = np.partition(distance, size - 1, axis=1)[:, :size].sum(axis=1)
+    return np.argsort(distance[spread.argmin()], kind="stable")[:size]
 
 
 def _bandwidth(points: np.ndarray) -> float:

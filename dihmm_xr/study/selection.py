@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -146,13 +147,15 @@ def _marked(selection: xr.Dataset, store: Store, name: str) -> xr.Dataset:
 
 
 def _stack(parts: Sequence[xr.Dataset]) -> xr.Dataset:
+    # Padding an empty selection gives NumPy arrays, and padding any other splits its chunks.
+    padded = [part.chunk(-1) for part in xr.align(*parts, join="outer", copy=False)]
     return xr.concat(
-        parts,
+        padded,
         "animal",
         data_vars="all",
         coords=["verdict", "mode_share", "chain", "draw"],
         compat="override",
-        join="outer",
+        join="exact",
         combine_attrs="drop_conflicts",
     )
 
@@ -185,6 +188,11 @@ def _positions(numbers: np.ndarray, selector: Selector[int]) -> np.ndarray:
     """Where the chosen ones are among numbers that count from 1. Slices include both ends."""
     if selector is None or isinstance(selector, slice):
         ends = selector or slice(None)
+        if not all(isinstance(end, Integral | None) for end in (ends.start, ends.stop, ends.step)):
+            raise InputError(
+                f"Sessions, states and types are whole numbers, which {ends} does not hold. "
+                "Your own labels of sessions go in `session_id`."
+            )
         found = pd.Index(numbers).slice_indexer(ends.start, ends.stop, ends.step)
         return np.arange(len(numbers))[found]
     return np.array([number - 1 for number in _as_list(selector) if number <= len(numbers)], int)

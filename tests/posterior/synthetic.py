@@ -2,6 +2,8 @@
 
 import numpy as np
 import xarray as xr
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from dihmm_xr.schema.draws import POSTERIOR
 from dihmm_xr.schema.variable import labelled
@@ -74,3 +76,17 @@ def make_posterior(
     coords |= {"chain": np.arange(chains), "draw": np.arange(draws), "label": np.arange(labels)}
     posterior = labelled(POSTERIOR, {"trial_label": trial_label, "weights": paths}, coords)
     return posterior.assign(solution=(("chain", "draw"), picked))
+
+
+def as_posterior(labels):
+    """A posterior with just these labels, from 0 to 3, over (chain, draw, trial)."""
+    labels = np.asarray(labels)
+    coords = {"label": np.arange(4), "trial": np.arange(1, labels.shape[2] + 1)}
+    return labelled(POSTERIOR, {"trial_label": labels}, coords)
+
+
+def label_arrays():
+    """For hypothesis: a few draws' labels over (sample, trial)."""
+    return arrays(
+        np.int8, st.tuples(st.integers(1, 8), st.integers(1, 25)), elements=st.integers(0, 3)
+    )

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from dihmm_xr.posterior.aggregate import aggregate
 from dihmm_xr.posterior.diagnostics import diagnose
+from dihmm_xr.posterior.mapping import map_states
 from dihmm_xr.sampling.plan import wanted_record
-from dihmm_xr.schema.draws import MONITORED
+from dihmm_xr.schema.draws import MONITORED, SAMPLE_STATS
+from dihmm_xr.schema.variable import labelled
 from dihmm_xr.settings import Settings
 from dihmm_xr.store import create_store, open_store
+from dihmm_xr.store.datasets import read_dataset
 from dihmm_xr.store.leases import Writer
 from dihmm_xr.store.names import path_parts
 from dihmm_xr.store.workspace import Workspace
@@ -21,6 +23,7 @@ from tests.posterior.synthetic import WEIGHTS, make_posterior
 SETTINGS = Settings(labels=6, bins=40, mode_draws=50)
 LEARNER = [[(1, 80)], [(1, 40), (2, 60)], [(2, 90)], [(3, 70), (4, 30)], [(3, 110)]]
 QUICK = [[(1, 60)], [(3, 90)]]
+AWKWARD = ["007", "../x", "a/b", "<b>", "=1+1", "NA", "Müller", "m1", "M1", "{x}"]
 
 
 def animal(name, schedule=QUICK, seed=0):
@@ -55,9 +58,10 @@ def made_up_stats(posterior, apart):
     """Long enough to converge, unless the chains are set apart."""
     rng, shape = np.random.default_rng(0), (posterior.sizes["chain"], 600)
     offsets = apart * np.arange(shape[0])[:, None]
-    stats = {name: rng.normal(offsets, size=shape) for name in MONITORED}
+    stats = {name: rng.normal(50 + 10 * offsets, 10, shape) for name in MONITORED}
     stats |= {"states_over_20": np.full(shape, 2), "labels_used": rng.integers(3, 5, shape)}
-    return xr.Dataset({name: (("chain", "draw"), values) for name, values in stats.items()})
+    coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
+    return labelled(SAMPLE_STATS, stats, coords)
 
 
 def add_animals(path, data, *, settings=SETTINGS, posterior_of=true_posterior, apart=0, error=None):
@@ -79,6 +83,13 @@ def _publish(workspace, record, trials, posterior, settings, apart):
     stats = made_up_stats(posterior, apart)
     groups = {"trials": trials, "posterior": posterior.chunk(chain=1), "sample_stats": stats}
     groups |= aggregate(trials, posterior, settings.states)
+    if old := workspace.finished_record():
+        before = [
+            read_dataset(workspace.finished_source(old, name), "memory")
+            for name in ("trials", "states")
+        ]
+        table = map_states(*before, trials, groups["states"])
+        groups["state_map"] = table.assign_attrs(old_fit_id=old.fit_id)
     for name, group in groups.items():
         workspace.stage(name, group)
     figures = ("n_states", "n_modes", "mode_share", "labels_full")

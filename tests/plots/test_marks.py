@@ -1,0 +1,70 @@
+import numpy as np
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from dihmm_xr.plots import colours
+from dihmm_xr.plots.axes import counting_axis, stimulus_axis
+from dihmm_xr.plots.marks import around
+from dihmm_xr.plots.overview import FILL, overview
+from dihmm_xr.plots.sessions import SessionFigures, _corners
+from dihmm_xr.posterior.aggregate import aggregate
+from dihmm_xr.settings.states import StateSettings
+from dihmm_xr.trials import read_trials, split_animals
+from tests.study.stores import animal, true_posterior
+
+
+def fitted():
+    table = animal("m", [[(1, 60)], [(1, 30), (2, 90)]])
+    table.loc[100:, ["contrastLeft", "contrastRight"]] *= 0.25
+    [(_, trials)] = split_animals(read_trials(table))
+    return trials, aggregate(trials, true_posterior(trials), StateSettings(bins=20))["states"]
+
+
+def test_the_overview_shows_shares_and_curves_over_the_stimuli_met_so_far():
+    trials, states = fitted()
+    _, (shares, curves) = overview(trials, states)
+    [bar] = [mark for mark in shares.marks if mark.colour == colours.series(2)]
+    assert np.mean(bar.x) == 2
+    np.testing.assert_allclose(bar.top - bar.y, FILL * states["share"].values[1, 1])
+    early, late, _ = (mark for mark in curves.marks[1:] if mark.kind == "line")
+    assert (len(early.x), len(late.x)) == (4, 8)
+    expected = states["curve_mean"].sel(session=1, state=1, stimulus=[-1, -0.5, 0.5, 1])
+    np.testing.assert_allclose(early.y, 1 + FILL * expected, rtol=1e-6)
+
+
+def test_a_session_shows_each_choice_at_its_trial_and_stimulus():
+    trials, states = fitted()
+    _, [panel] = SessionFigures(trials, states)(2)
+    session, level = trials.isel(trial=slice(60, None)), dict(panel.y.ticks)
+    [right] = [mark for mark in panel.marks if mark.label == "Right"]
+    chosen = xr.DataArray(right.x - 1, dims="dot")
+    assert len(chosen) == (session["choice"] == 1).sum() and (session["choice"][chosen] == 1).all()
+    assert [float(level[round(y)]) for y in right.y] == session["trial_stimulus"][
+        chosen
+    ].values.tolist()
+
+
+@given(arrays(float, st.integers(1, 60), elements=st.sampled_from([0, 0.004, 0.3, 1])))
+def test_a_thinned_line_passes_through_every_trial(values):
+    drawn = np.interp(np.arange(len(values)) + 1, *_corners(values))
+    np.testing.assert_allclose(drawn, values, atol=0.005)
+
+
+@given(st.integers(1, 100_000))
+def test_counting_ticks_are_few_and_on_the_axis(count):
+    ticks = [at for at, _ in counting_axis("", count).ticks]
+    assert 1 <= len(ticks) <= 21 and ticks[0] >= 1 and ticks[-1] <= count
+
+
+@given(st.integers(1, 60), st.integers(3, 15))
+def test_stimulus_ticks_are_symmetric_and_reach_both_ends(count, most):
+    ticks = [at for at, _ in stimulus_axis(np.linspace(-1, 1, count), most).ticks]
+    assert ticks == [count - 1 - at for at in reversed(ticks)]
+    assert ticks[0] == 0 and len(ticks) <= most + 1
+
+
+def test_limits_have_room_for_constant_or_missing_values():
+    assert around([2, 2, np.nan]) == (1.5, 2.5)
+    assert around([np.nan]) == (-0.5, 0.5)

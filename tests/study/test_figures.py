@@ -1,0 +1,61 @@
+import logging
+
+import holoviews as hv
+import hvplot
+import pytest
+
+import dihmm_xr as dx
+
+FIGURES = {"overview": (), "session": (2,), "weights": (), "traces": (), "modes": ()}
+
+
+@pytest.fixture
+def backend(request):
+    hvplot.extension(request.param)
+    yield request.param
+    hvplot.extension("bokeh")
+
+
+@pytest.fixture(autouse=True)
+def no_complaints():
+    """HoloViews reports a bad option to its own logger, and carries on."""
+    complaints = []
+    handler = logging.Handler(logging.WARNING)
+    handler.emit = lambda record: complaints.append(record.getMessage())
+    loggers = [logging.getLogger(name) for name in ("param", "bokeh")]
+    for logger in loggers:
+        logger.addHandler(handler)
+    yield
+    for logger in loggers:
+        logger.removeHandler(handler)
+    assert complaints == []
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("backend", ["bokeh", "matplotlib"], indirect=True)
+@pytest.mark.parametrize("name", FIGURES)
+def test_each_figure_is_saved_with_its_verdict(study, tmp_path, backend, name):
+    path = tmp_path / ("figure.html" if backend == "bokeh" else "figure.svg")
+    hv.save(getattr(study.plot, name)("quick", *FIGURES[name]), path)
+    assert "quick (unconverged)" in path.read_text()
+
+
+def test_another_mode_is_named_with_its_share(study):
+    share = study["learner"]["cooccupancy/mode_share"].values[1]
+    title = study.plot.overview("learner", mode=2).opts.get().kwargs["title"]
+    assert title == f"learner (converged): mode 2, {share:.0%} of the draws"
+
+
+def test_a_task_with_no_stimulus_has_no_curves(bandit_study):
+    assert len(bandit_study.plot.overview("forager")) == 2
+    assert hv.render(bandit_study.plot.session("forager", 1)) is not None
+
+
+def test_braces_in_a_name_stay_in_the_title(awkward_study, tmp_path):
+    hv.save(awkward_study.plot.session("{x}", 1), tmp_path / "figure.html")
+    assert "{x} (converged)" in (tmp_path / "figure.html").read_text()
+
+
+def test_a_missing_session_is_named(study):
+    with pytest.raises(dx.InputError, match="no session 0, only 1 to 2"):
+        study.plot.session("quick", 0)

@@ -1,0 +1,107 @@
+"""What is read from the store, and when."""
+
+import re
+
+import dask
+import pytest
+import xarray as xr
+from dask.callbacks import Callback
+from distributed import Client
+from zarr.storage import LocalStore
+
+import dihmm_xr as dx
+
+DRAWS = re.compile(r"/(posterior/(trial_label|weights)|states/weights|cooccupancy/shares)/c/")
+
+
+@pytest.fixture
+def chunks_read(monkeypatch):
+    """The path of every chunk that Zarr fetches."""
+    paths = []
+
+    def spying(method):
+        def spy(self, key, *arguments, **options):
+            if not key.endswith(".json"):
+                paths.append((self.root / key).as_posix())
+            return method(self, key, *arguments, **options)
+
+        return spy
+
+    for name in ("get", "get_sync"):
+        monkeypatch.setattr(LocalStore, name, spying(getattr(LocalStore, name)))
+    return paths
+
+
+def of_draws(paths):
+    return [path for path in paths if DRAWS.search(path)]
+
+
+def refuse_to_compute(*_, **__):
+    raise AssertionError("Dask was asked to compute")
+
+
+def test_opening_and_printing_read_no_chunk_at_all(shared_store, chunks_read):
+    study = dx.open_study(shared_store)
+    assert "learner" in repr(study) and len(study.summary) == 3
+    assert chunks_read == []
+
+
+def test_selecting_and_the_population_read_no_draws(store, chunks_read):
+    study = dx.open_study(store)
+    with dask.config.set(scheduler=refuse_to_compute):
+        parts = [
+            study.sel("learner", 2, 2),
+            study.sel(["learner", "quick"], slice(1, 2), [1, 2]),
+            study.sel("learner", session_id="12", type=2),
+            study.sel("learner", state=1, mode=2),
+        ]
+        shown = [repr(each) for each in (*parts, study["learner"], study.population)]
+    assert all(array.chunks is not None for part in parts for array in part.values())
+    assert all(shown) and chunks_read
+    assert of_draws(chunks_read) == []
+
+
+def test_computing_a_slice_reads_only_that_animals_matched_draws(study, chunks_read):
+    study.sel(animal="learner", session=2, state=2).compute()
+    assert all("/animals/learner/" in path for path in chunks_read)
+    assert of_draws(chunks_read)
+    assert all("/states/weights/" in path for path in of_draws(chunks_read))
+
+
+def test_tables_and_the_report_read_no_draws(study, chunks_read, tmp_path):
+    study.export(tmp_path)
+    study.report(tmp_path)
+    assert chunks_read and of_draws(chunks_read) == []
+
+
+def steps(animal):
+    binned = dx.cooccupancy(animal, bins=20)
+    components = dx.pca(binned)
+    modes = dx.find_modes(components)
+    own = dx.cluster_states(animal, draws=modes["core_mode"] == 2, cut=0.5)
+    return binned, components, modes, own, dx.cluster_states(animal)
+
+
+def test_the_steps_of_aggregation_read_nothing_until_dask_computes_them(study, chunks_read):
+    with dask.config.set(scheduler=refuse_to_compute):
+        lazy = [*steps(study["learner"]), dx.cluster_states(study["learner"]["posterior"])]
+    assert of_draws(chunks_read) == []
+    for step in lazy:
+        tasks = []
+        with Callback(pretask=lambda key, *_, tasks=tasks: tasks.append(key)):
+            step.compute()
+        assert tasks and of_draws(chunks_read)
+        chunks_read.clear()
+
+
+def test_they_compute_on_a_cluster_and_give_what_the_fit_stored(study):
+    animal = study["learner"]
+    expected = dask.compute(*steps(animal))
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, n_workers=1, scheduler_kwargs={"dashboard": False}, **options):
+        for found, wanted in zip(dask.compute(*steps(animal)), expected, strict=True):
+            xr.testing.assert_allclose(found, wanted)
+        assert study.sel("learner", 2, 2)["weights"].notnull().all().compute()
+    stored = animal["states"].to_dataset()[["trial_state", "consistency"]]
+    xr.testing.assert_allclose(expected[-1], stored)
+    xr.testing.assert_allclose(dx.pca(animal)["score"], animal["cooccupancy/score"], atol=1e-5)
