@@ -26,13 +26,12 @@ def demo(
     from dihmm_xr.settings import Settings
     from dihmm_xr.store import open_store
     from dihmm_xr.study.fitting import Request
-    from dihmm_xr.trials import describe_trials, read_trials
+    from dihmm_xr.trials import read_trials
     from dihmm_xr.trials.simulate import demo_cohort
 
     cohort = demo_cohort()
     request = Request(read_trials(cohort), store, Settings(max_sweeps=max_sweeps))
     print("Simulated animals, whose true states are known.")
-    print(describe_trials(request.trials, brief=True), end="\n\n", flush=True)
     run_and_report(request, workers=workers)
     print("\nRecovery of the true states (an adjusted Rand index of 1 is perfect, 0 is chance):")
     opened = open_store(store)

@@ -1,6 +1,6 @@
 """`dihmm fit`."""
 
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,8 +34,9 @@ def fit(
     data: Data,
     settings: "Settings",
     store: Annotated[
-        str, typer.Option(metavar="PATH|URL", help="Where the fit goes, such as stores/mice.zarr.")
-    ],
+        str | None,
+        typer.Option(metavar="PATH|URL", help="By default stores/mice.zarr, for mice.csv."),
+    ] = None,
     update: Annotated[
         bool, typer.Option("--update", help="Refit the animals whose trials or settings changed.")
     ] = False,
@@ -76,23 +77,20 @@ def fit(
 
     Example: `dihmm fit mice.csv --store stores/mice.zarr`
     """
+    from dihmm_xr.sampling.cluster import connect, scheduler_address
     from dihmm_xr.study.fitting import Request
-    from dihmm_xr.trials import describe_trials, read_trials
+    from dihmm_xr.trials import read_trials
 
     if sum(option is not None for option in (workers, scheduler, scheduler_file)) > 1:
         raise InputError("Give only one of --workers, --scheduler and --scheduler-file.")
     settings = settings.updated(chains=chains, max_sweeps=max_sweeps, seed=seed)
+    store = store or _default_store(data)
     request = Request(read_trials(data, settings), store, settings, update or dry_run)
-    print(describe_trials(request.trials, brief=True), end="\n\n", flush=True)
     if dry_run:
         _print_plan(request, update)
         return
-    with ExitStack() as stack:
-        client = None
-        if scheduler is not None or scheduler_file is not None:
-            from dihmm_xr.sampling.cluster import connect
-
-            client = stack.enter_context(connect(scheduler, scheduler_file))
+    address = scheduler if scheduler_file is None else scheduler_address(scheduler_file)
+    with nullcontext() if address is None else connect(address) as client:
         run_and_report(request, client=client, workers=workers, report=report)
 
 
@@ -104,13 +102,10 @@ def run_and_report(
     report: bool = True,
 ) -> None:
     """Fit, print the summary and write the report; exit with status 1 if an animal failed."""
-    from dihmm_xr.sampling.summary import print_summary
     from dihmm_xr.study.fitting import has_failed
     from dihmm_xr.study.study import open_study
 
     records = request.run(client=client, workers=workers, progress=True)
-    print(flush=True)
-    print_summary(records)
     print(f"\nStore:  {request.location}", flush=True)
     if report and any(record.finished for record in records):
         print(f"Report: {open_study(request.location).report()}")
@@ -118,10 +113,18 @@ def run_and_report(
         raise typer.Exit(ANIMAL_FAILED)
 
 
+def _default_store(data: list[str]) -> str:
+    if len(data) > 1:
+        raise InputError("With several DATA, name the store: --store stores/NAME.zarr.")
+    return str(Path("stores", f"{Path(data[0]).resolve().stem}.zarr"))
+
+
 def _print_plan(request: "Request", update: bool) -> None:
     from dihmm_xr.store import find_store
+    from dihmm_xr.trials import describe_trials
 
     plan = request.plan(find_store(request.location))
+    print(describe_trials(plan.trials, brief=True), end="\n\n")
     for change in plan.shared_changes:
         print(f"For the whole store: {change}")
     for job in sorted(plan.jobs, key=lambda job: job.name):

@@ -31,7 +31,8 @@ class AnimalFit:
         self.job, self.workspace, self.settings = job, workspace, settings
         self.record = job.record
         self.budget = settings.sampler.max_sweeps
-        self.positions = [Position()] * settings.sampler.chains
+        chains = settings.sampler.chains
+        self.positions = [Position(job.record.sweeps, job.record.cpu_seconds / chains)] * chains
         self.phase = "waiting"
         self._goal = 0
 
@@ -44,6 +45,11 @@ class AnimalFit:
     def cpu_seconds(self) -> float:
         """The sum over the chains."""
         return sum(position.cpu_seconds for position in self.positions)
+
+    def enqueue(self) -> None:
+        """Let readers of the store see that the animal is waiting its turn."""
+        if not self.job.untidy:
+            self.workspace.write_record(replace(self.record, status="waiting", digests={}))
 
     def begin(self) -> list[Step]:
         """Put the trials where workers read them."""

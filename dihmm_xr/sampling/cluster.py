@@ -1,5 +1,6 @@
 """The Dask cluster that a fit runs on."""
 
+import json
 import logging
 import os
 import signal
@@ -61,20 +62,22 @@ def local_client(workers: int) -> Iterator[Client]:
         yield stack.enter_context(Client(cluster, set_as_default=False))
 
 
-def connect(address: str | None, scheduler_file: Path | None) -> Client:
-    """Connect to a running scheduler, by its address or by the file that it wrote."""
-    if scheduler_file is not None and not scheduler_file.is_file():
-        raise InputError(f"There is no scheduler file {scheduler_file}. Is the scheduler running?")
+def connect(address: str) -> Client:
+    """Connect to a running scheduler."""
     try:
-        return Client(
-            address,
-            scheduler_file=scheduler_file and str(scheduler_file),
-            timeout=_CONNECT_SECONDS,
-            set_as_default=False,
-        )
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        where = address or scheduler_file
-        raise InputError(f"Cannot reach the Dask scheduler at {where}: {error}") from error
+        raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}") from error
+
+
+def scheduler_address(file: Path) -> str:
+    """The address in a scheduler's file. Dask itself would wait for ever on a wrong one."""
+    if not file.is_file():
+        raise InputError(f"There is no scheduler file {file}. Is the scheduler running?")
+    try:
+        return json.loads(file.read_bytes())["address"]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{file} is not a scheduler file of Dask.") from None
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from dihmm_xr.settings import Settings
 from dihmm_xr.store import Record
 
 _SAMPLER_READS = ("choice", "features", "feature", "trial_session")
-_STATES_READ = ("trial_stimulus", "stimulus", "answer", "curve_features", "easy")
+_STATES_READ = ("stimulus", "curve_features", "easy")
 
 
 def digests(trials: xr.Dataset) -> dict[str, str]:
@@ -61,7 +61,7 @@ def changes(stored: Record, wanted: Record) -> list[str]:
     elif stored.digests["sampler"] != wanted.digests["sampler"]:
         found.append("its choices, features or sessions have changed")
     elif stored.digests["states"] != wanted.digests["states"]:
-        found.append("its stimuli or answers have changed")
+        found.append("the stimuli of its psychometric curves have changed")
     return found
 
 

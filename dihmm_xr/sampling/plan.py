@@ -89,7 +89,11 @@ def refuse_changes(store: Store, jobs: list[Job], shared: list[str], update: boo
 
     `shared` lists the changes to what all of a store's animals have in common.
     """
-    others = sorted(store.records.keys() - {job.name for job in jobs})
+    begun = {name for name, record in store.records.items() if record.begun}
+    waiting = {name for name, record in store.records.items() if record.status == "waiting"}
+    others = sorted((begun | waiting) - {job.name for job in jobs})
+    if not (begun or others):
+        return
     if shared and others:
         raise InputError(
             f"{store.location} was fitted with other settings:{_listed(shared)}\n"
@@ -108,9 +112,10 @@ def refuse_changes(store: Store, jobs: list[Job], shared: list[str], update: boo
 
 
 def _decide(job: Job, stored: Record | None, budget: int) -> Job:
-    if stored is None:
+    if stored is None or not stored.begun:
         return job
     old, run = (stored, stored.refit) if stored.finished else (None, stored)
+    run = run if run is not None and run.begun else None
     if run is not None and run.status == "damaged":
         raise StoreError(
             f"The record of animal {job.name!r} is damaged: {run.error} Restore it from a backup, "

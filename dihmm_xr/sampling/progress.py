@@ -41,6 +41,7 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         self._live.stop()
+        self._console.print()
 
     def start_sampling(self) -> None:
         """Note that the workers are ready."""

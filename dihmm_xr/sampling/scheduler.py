@@ -55,16 +55,18 @@ class Scheduler:
                 with suppress(Empty):
                     self._collect(self._done.get(timeout=0 if admitted else _POLL_SECONDS))
                 self._poll()
+        except OSError as error:
+            raise FitStoppedError(f"The disk or the scheduler is out of reach: {error}.") from error
         finally:
             self._cancel(list(self._pending))
 
     def _check_workers(self) -> None:
-        try:
-            failures = self._client.run(tasks.check_worker, self._setup)
-        except ImportError as error:
-            raise FitStoppedError(f"A worker lacks this package: {error}.") from error
-        for failure in filter(None, failures.values()):
-            raise FitStoppedError(failure.message)
+        answers = self._client.run(tasks.check_worker, self._setup, on_error="return")
+        for worker, answer in answers.items():
+            if isinstance(answer, tasks.Failure):
+                raise FitStoppedError(answer.message)
+            if answer is not None and not isinstance(answer, OSError):  # else it has just left
+                raise FitStoppedError(f"The worker {worker} cannot run dihmm-xr: {answer!r}.")
 
     def _load_kernels(self) -> None:
         """One worker goes first, so that on a cold cache the others find its compiled code."""

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from dihmm_xr.store.files import Attributes
 
-type Status = Literal["finished", "running", "interrupted", "failed", "damaged"]
+type Status = Literal["finished", "running", "waiting", "interrupted", "failed", "damaged"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,11 @@ class Record:
     def finished(self) -> bool:
         """Whether there is a fit to read."""
         return self.status == "finished"
+
+    @property
+    def begun(self) -> bool:
+        """Whether it is more than the name of an animal that was, or is, waiting its turn."""
+        return bool(self.digests) or self.status == "damaged"
 
     @property
     def revision(self) -> str:

@@ -157,7 +157,7 @@ class Store:
         return {part: _record(part, entry) for part, entry in zip(parts, found, strict=True)}
 
     def _run_record(self, part: str, record: Record) -> Record:
-        if record.status == "running" and not is_leased(self.files, part):
+        if record.status in ("running", "waiting") and not is_leased(self.files, part):
             return replace(record, status="interrupted")
         return record
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import xarray as xr
-from dihmm_xr.study.study import Study, open_study
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.sampling import identity
@@ -19,6 +18,7 @@ from dihmm_xr.store import Record, Store, create_store, find_store, open_store
 from dihmm_xr.store.files import Attributes, Location
 from dihmm_xr.store.leases import Writer
 from dihmm_xr.store.workspace import Workspace
+from dihmm_xr.study.study import Study, open_study
 from dihmm_xr.trials import (
     coding_of,
     describe_trials,
@@ -90,12 +90,8 @@ def fit(
     """
     settings = Settings.load(settings, **changes)
     request = Request(read_trials(trials, settings), store, settings, update)
-    if progress:
-        print(describe_trials(request.trials, brief=True))
     records = request.run(client=client, workers=workers, progress=progress)
-    if progress:
-        print_summary(records)
-    elif failed := [record for record in records if has_failed(record)]:
+    if not progress and (failed := [record for record in records if has_failed(record)]):
         warnings.warn("\n".join(notes(failed)), stacklevel=2)
     return open_study(store)
 
@@ -109,6 +105,8 @@ def has_failed(record: Record) -> bool:
 class Plan:
     """What a request would do to a store as it stands."""
 
+    trials: xr.Dataset
+    """With the store's scaling and levels."""
     jobs: list[Job]
     shared_changes: list[str]
     """Changes to the settings and features that all animals of the store have in common."""
@@ -134,30 +132,38 @@ class Request:
         jobs = plan(store, animals, self.settings.sampler.max_sweeps)
         if store is not None:
             refuse_changes(store, jobs, shared, self.update)
-        return Plan(jobs, shared, self._attributes(trials))
+        return Plan(trials, jobs, shared, self._attributes(trials))
 
     def run(self, *, client: "Client | None", workers: int | None, progress: bool) -> list[Record]:
         """Carry the request out, and return the records of its animals."""
         _check_workers(client, workers)
-        table = self._all_settings().data.animals_table
-        if table is not None:
+        if (table := self._all_settings().data.animals_table) is not None:
             self._check_table(table)
         first = self.plan(find_store(self.location))
         _check_model(first.jobs, self.settings)
-        files = create_store(self.location, first.attributes).files
-        with Writer(files) as writer:
-            fits = []
-            for job, workspace in self._claim(writer, first):
-                if job.action in SAMPLED:
-                    fits.append(AnimalFit(job, workspace, self.settings))
-                else:
-                    tend(job, workspace)
-                    writer.release(workspace.lease)
-            if fits:
+        if progress:
+            print(describe_trials(first.trials, brief=True), end="\n\n", flush=True)
+        with Writer(create_store(self.location, first.attributes).files) as writer:
+            if fits := self._prepare(writer, first):
                 _sample(fits, writer, client, workers, progress)
         if table is not None:
             open_study(self.location).annotate(table)
-        return self._records(first.jobs, fits)
+        records = self._records(first.jobs, fits)
+        if progress:
+            print_summary(records)
+        return records
+
+    def _prepare(self, writer: Writer, first: Plan) -> list[AnimalFit]:
+        """Do what takes no worker, and return what does."""
+        fits = []
+        for job, workspace in self._claim(writer, first):
+            if job.action in SAMPLED:
+                fits.append(AnimalFit(job, workspace, self.settings))
+                fits[-1].enqueue()
+            else:
+                tend(job, workspace)
+                writer.release(workspace.lease)
+        return fits
 
     def _claim(self, writer: Writer, first: Plan) -> list[tuple[Job, Workspace]]:
         """Lease the animals, then plan again, since other writers may have been busy meanwhile."""
