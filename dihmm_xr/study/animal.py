@@ -3,6 +3,7 @@
 import xarray as xr
 
 from dihmm_xr.errors import InputError
+from dihmm_xr.schema.draws import DRAW, MONITORED
 from dihmm_xr.store import Record, Store
 
 RESULT_GROUPS = ("trials", "posterior", "sample_stats", "cooccupancy", "states", "state_map")
@@ -22,8 +23,20 @@ def read_tree(store: Store, name: str) -> xr.DataTree:
         for group in record.groups
         if group in RESULT_GROUPS
     }
+    groups["posterior"] = _for_arviz(groups["posterior"], groups["sample_stats"])
     facts = {fact: getattr(record, fact) for fact in ("fit_id", "verdict", "rhat", "ess", "sweeps")}
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs={"animal": name, **facts}), **groups})
+
+
+def _for_arviz(posterior: xr.Dataset, sample_stats: xr.Dataset) -> xr.Dataset:
+    """Leave as data variables only what has the same meaning in every draw.
+
+    ArviZ summarises every data variable. A mean over labels that switch means nothing, and a
+    dimension called `label` collides with one of its own. As coordinates they are still at hand.
+    """
+    by_label = [name for name, array in posterior.items() if array.dims != DRAW]
+    monitored = [name for name in MONITORED if name.removeprefix("log_") not in posterior]
+    return posterior.set_coords(by_label).assign(sample_stats[monitored].data_vars)
 
 
 def read_states(

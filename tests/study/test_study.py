@@ -51,14 +51,17 @@ def test_too_few_labels_are_reported_with_the_setting(tmp_path):
         assert "use all 4 labels" in shown and "Raise the setting model.labels" in shown
 
 
-def test_arviz_accepts_an_animal(study):
+@pytest.mark.filterwarnings("ignore:invalid value")  # ArviZ, on the constant statistic
+def test_arviz_accepts_an_animal_and_shows_what_no_label_switch_changes(study):
     tree = study["learner"]
+    table = az.summary(tree)
+    assert "largest_state" in table.index and not any("[" in row for row in table.index)
+    drawn = az.plot_trace(tree, backend="matplotlib").viz["figure"].item()
+    assert sum(len(axes.lines) for axes in drawn.axes) == 2 * len(table)
+    plt.close(drawn)
     table = az.summary(tree, group="sample_stats", var_names=["log_alpha"], round_to="none")
     assert table.loc["log_alpha", "r_hat"] == dx.diagnose(tree)["rhat"].sel(statistic="log_alpha")
-    assert len(az.summary(tree, var_names="trial_label", coords={"trial": [1, 2]})) == 2
-    drawn = az.plot_trace(tree, group="sample_stats", var_names="log_alpha", backend="matplotlib")
-    assert len(drawn.viz["figure"].item().axes[0].lines) == 2
-    plt.close("all")
+    assert tree["posterior"]["trial_label"].dims == ("chain", "draw", "trial")
 
 
 def test_the_population_is_padded_with_nan(study):
