@@ -86,7 +86,9 @@ def diagnose_as_paper(sample_stats: Source) -> xr.Dataset:
 
 
 def _group(source: Source) -> xr.Dataset:
-    return required_group(source, "log_likelihood", "its sample_stats group")
+    # An animal's `posterior` repeats only some of the statistics.
+    source = getattr(source, "sample_stats", source)
+    return required_group(source, "log_alpha", "its sample_stats group")
 
 
 def _traces(sample_stats: Source, names: list[str] | None = None) -> np.ndarray:
