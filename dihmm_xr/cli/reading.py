@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Data = Annotated[
     list[str],
     typer.Argument(
-        metavar="DATA...",
+        metavar="DATA",
         show_default=False,
         help="Tables (CSV, TSV, Parquet, Excel), NWB files, folders of them or of ALF sessions, "
         "or one:MOUSE.",

@@ -38,7 +38,7 @@ def read_numbers(
         unreadable = unreadable & np.isnan(numbers)
     if (bad := unreadable | np.isinf(numbers)).any():
         cell = cell_text(cells.iloc[int(bad.argmax())])
-        if re.fullmatch(r"[+-]?\d+(,\d{3})+", cell):
+        if table.sources[0].untyped and re.fullmatch(r"[+-]?\d+(,\d{3})+", cell):
             remedy = "--decimal , or --decimal . says what the comma is"
         findings.problems.append(
             f"{column} is not a finite number in {table.places(bad)}: {cell[:80]!r}. "

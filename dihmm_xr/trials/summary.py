@@ -21,6 +21,7 @@ FORMATS = {
 }
 # Naive animals fall far below chance too, but not late in training and over many trials.
 SUSPECT_ACCURACY, SUSPECT_TRIALS = 0.35, 100
+FEW_TRIALS = 5
 
 
 def describe_trials(trials: xr.Dataset, brief: bool = False) -> str:
@@ -132,6 +133,7 @@ def _oddities(trials: xr.Dataset, animals: pd.DataFrame) -> list[str]:
             .str.replace(r"[\W_]", "", regex=True)
             .duplicated(keep=False)
         ),
+        f"Fewer than {FEW_TRIALS} trials, so check the name": animals["trials"] < FEW_TRIALS,
         "Always the same choice": animals["right"].isin([0, 1]),
         "Far below chance late in training, so check --right and --stimulus-positive": (
             enough & (animals["late"] < SUSPECT_ACCURACY) & ("answer" in trials)

@@ -91,6 +91,10 @@ def test_a_workbooks_numbers_are_not_respelt_beside_text_with_commas(tmp_path):
     book.save(tmp_path / "m.xlsx")
     trials = read_trials(tmp_path / "m.xlsx")
     assert (values(trials, "trial_stimulus"), values(trials, "rt")) == ([-0.5, 0.5], [1.234, 2.345])
+    book.active["B2"], book.active["B3"] = "-1,500", 0.125
+    book.save(tmp_path / "m.xlsx")
+    assert "--decimal" in refusal(tmp_path / "m.xlsx")
+    assert values(read_trials(tmp_path / "m.xlsx", decimal="."), "trial_stimulus") == [-1500, 0.125]
 
 
 @pytest.mark.parametrize(

@@ -72,8 +72,10 @@ def _sheet_table(cells: pd.DataFrame, settings: DataSettings) -> pd.DataFrame | 
         return None
     body = grid.iloc[start + settings.header :].reset_index(drop=True)
     # A cell that holds a number is past doubt; only those typed as text have a spelling.
-    typed = [at for at in body if not any(isinstance(x, float) and x % 1 for x in cells[at])]
-    body[typed] = with_decimal_points(body[typed], "", settings.decimal)
+    typed = (
+        cells.iloc[start + settings.header :].map(lambda cell: isinstance(cell, str)).to_numpy(bool)
+    )
+    body = with_decimal_points(body.where(typed, ""), "", settings.decimal).where(typed, body)
     return _named(body, rows[start] if settings.header else None)
 
 
