@@ -43,9 +43,10 @@ def assemble(
     animal: pd.Categorical, values: Mapping[str, np.ndarray], record: Mapping[str, Any]
 ) -> xr.Dataset:
     """All animals' trials, one after the other. `values` has declared and carried variables."""
-    rows = np.arange(len(animal))
+    starts = run_starts(animal.codes)
+    first = np.repeat(starts, np.diff(starts, append=len(animal)))
     coords = {
-        "trial": count_within(run_starts(animal.codes), rows, len(rows)),
+        "trial": np.arange(1, len(animal) + 1) - first,
         "feature": np.array(Coding(**record["coding"]).names, dtype=object),
     }
     trials = _labelled(values, coords).assign_coords(animal=_along_trials(np.asarray(animal)))

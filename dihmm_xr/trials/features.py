@@ -89,7 +89,8 @@ def _term(
     if term == "bias":
         return np.ones(len(values["choice"]))
     if term in OF_STIMULUS:
-        return stimulus_feature(term, np.nan_to_num(values["trial_stimulus"]), coding)
+        index, shown = pd.factorize(values["trial_stimulus"], use_na_sentinel=False)
+        return stimulus_feature(term, np.nan_to_num(shown), coding)[index]
     if term in OF_HISTORY:
         return _history(term, values, starts, coding)
     if term in coding.levels:
