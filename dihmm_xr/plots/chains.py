@@ -22,7 +22,7 @@ def traces(sample_stats: xr.Dataset) -> Figure:
             Mark("line", shown, trace, colours.series(chain), size=1, alpha=0.7)
             for chain, trace in enumerate(values, start=1)
         ]
-        panels.append(Panel(x, _value_axis(values), 182, 90, marks, name, linked=True))
+        panels.append(Panel(x, _value_axis(values), 174, 90, marks, name, linked=True))
     return in_rows(panels, 4)
 
 
@@ -47,7 +47,7 @@ def modes(cooccupancy: xr.Dataset) -> Figure:
             if among.any()
         ]
         x, y = (_component_axis(cooccupancy, score, index) for index in (0, up))
-        return Panel(x, y, 266, 220, marks, title)
+        return Panel(x, y, 262, 220, marks, title)
 
     ups = range(1, min(3, score.shape[1])) or range(1)
     return [[panel("By chain", by_chain, ups[0]), *(panel("By mode", by_mode, up) for up in ups)]]

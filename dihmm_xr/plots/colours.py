@@ -12,6 +12,8 @@ STAGES = {1: "#e3edd1", 2: "#dae3f6", 3: "#ffe3e3"}
 _SERIES = (
     *("#332288", "#cc6677", "#117733", "#88ccee", "#882255"),
     *("#999933", "#44aa99", "#aa4499", "#ddcc77"),
+    # No set keeps more than nine apart for every reader. These at least differ from the above.
+    *("#ee7733", "#222222", "#33bbee", "#663333", "#ee3377", "#225555"),
 )
 
 

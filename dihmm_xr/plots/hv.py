@@ -11,7 +11,7 @@ import pandas as pd
 from dihmm_xr.plots.marks import Figure, Mark, Panel
 
 # Room for an axis's labels, the same in every panel so that those above each other line up.
-AXIS_ROOM = 72
+AXIS_ROOM = 80
 LEGEND_ROW = 26
 PIXELS_AN_INCH = 80
 
@@ -20,8 +20,8 @@ _MATPLOTLIB_MARKERS = {"circle": "o", "square": "s"}
 
 def draw(figure: Figure, title: str) -> hv.Layout:
     """Lay a figure's panels out on a grid."""
-    columns, cells = max(map(len, figure)), []
-    keyed = _with_legend(figure)
+    columns, keyed = max(map(len, figure)), _with_legend(figure)
+    cells: list[hv.Overlay | hv.Empty] = []
     for row in figure:
         for panel in row:
             # HoloViews links the axes whose dimensions have the same name.

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from dihmm_xr.plots.colours import INK
 
+type Marker = Literal["circle", "square"]
 type Ticks = list[tuple[float, str]]
 
 
@@ -27,7 +28,7 @@ class Mark:
     size: float = 1.5
     """In pixels: a line's width, a dot's diameter or a font's height."""
     alpha: float = 1.0
-    marker: Literal["circle", "square"] = "circle"
+    marker: Marker = "circle"
     label: str = ""
     """Its entry in the legend."""
 

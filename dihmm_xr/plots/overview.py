@@ -17,7 +17,7 @@ FILL = 0.78
 SHADES = 4
 # A few trials of a session still get a bar that can be seen.
 LEAST_BAR = 0.03
-MOST_LABELLED_SESSIONS = 50
+MOST_LABELLED_SESSIONS = 100
 
 
 def overview(trials: xr.Dataset, states: xr.Dataset) -> Figure:

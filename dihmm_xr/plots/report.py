@@ -88,6 +88,7 @@ def render_report(
         animals=map(_section, animals),
         settings=settings,
         verdicts=verdicts,
+        most_labelled_sessions=overview.MOST_LABELLED_SESSIONS,
         bokeh=Resources("inline", components=["bokeh", "bokeh-api"], log_level="warn").js_raw,
     )
 
@@ -168,6 +169,4 @@ def _rounded(values: Any, limits: tuple[float, float]) -> list[float | None]:
     if array.dtype.kind != "f":
         return array.tolist()
     digits = max(3 - math.floor(math.log10(limits[1] - limits[0])), 1)
-    return np.where(
-        np.isfinite(array), array.astype(float).round(digits).astype(object), None
-    ).tolist()
+    return np.ma.masked_invalid(array.astype(float).round(digits)).tolist()

@@ -7,7 +7,7 @@ import xarray as xr
 
 from dihmm_xr.plots import colours
 from dihmm_xr.plots.axes import counting_axis, seen_levels, stimulus_axis
-from dihmm_xr.plots.marks import Axis, Figure, Mark, Panel, strokes
+from dihmm_xr.plots.marks import Axis, Figure, Mark, Marker, Panel, strokes
 from dihmm_xr.schema.states import UNASSIGNED
 from dihmm_xr.schema.trials import LEFT, NONE, RIGHT
 
@@ -15,7 +15,7 @@ WIDTH = 940
 # A state with no trial in the session is drawn if some trial is at least this connected to it.
 LEAST_CONNECTION = 0.2
 
-_CHOICES = {
+_CHOICES: dict[int, tuple[str, str, Marker]] = {
     LEFT: ("Left", colours.LEFT_CHOICE, "square"),
     RIGHT: ("Right", colours.RIGHT_CHOICE, "circle"),
     NONE: ("No response", "#aaaaaa", "circle"),
@@ -39,17 +39,17 @@ class SessionFigures:
             )
             self.choice_axis = stimulus_axis(levels, most_ticks=15)
         else:
-            self.height = np.select([self.choice == LEFT, self.choice == RIGHT], [-0.1, 1.1], 0.5)
-            self.choice_axis = Axis("P(right)", (-0.2, 1.2), _SHARE_TICKS)
+            self.height = np.select([self.choice == LEFT, self.choice == RIGHT], [-0.1, 1.1], -0.2)
+            self.choice_axis = Axis("P(right)", (-0.28, 1.2), _SHARE_TICKS)
 
     def __call__(self, session: int) -> Figure:
         """How connected each trial is to each state, above the stimuli and the choices."""
         within = slice(*np.searchsorted(self.session, [session, session + 1]))
         x = counting_axis("Trial of the session", within.stop - within.start, most_ticks=12)
-        unlabelled, y = Axis("", x.limits, x.ticks), Axis("Connection", (-0.04, 1.2), _SHARE_TICKS)
+        unlabelled, y = Axis("", x.limits, x.ticks), Axis("Connection", (-0.04, 1.38), _SHARE_TICKS)
         states, choices = list(self._state_marks(within)), list(self._choice_marks(within))
         return [
-            [Panel(unlabelled, y, WIDTH, 130, states, linked=True)],
+            [Panel(unlabelled, y, WIDTH, 140, states, linked=True)],
             [Panel(x, self.choice_axis, WIDTH, 190, choices, linked=True)],
         ]
 
@@ -65,6 +65,10 @@ class SessionFigures:
                 yield Mark("band", x, bottom, colour, top=top)
             x, y = _corners(connection[:, number - 1])
             yield Mark("line", x, y, colour, size=2.5, label=f"State {number}")
+        named = (np.diff(runs).ravel() > len(state) / 80) & (state[starts] != UNASSIGNED)
+        if named.any():
+            middle, names = runs[named].mean(axis=1), state[starts][named].astype(str).tolist()
+            yield Mark("text", middle, np.full(len(middle), 1.3), text=names, size=11)
 
     def _choice_marks(self, within: slice) -> Iterator[Mark]:
         choice, height = self.choice[within], self.height[within]

@@ -51,7 +51,7 @@ def classify(states: xr.Dataset, trials: xr.Dataset, thresholds: tuple[float, fl
         majority = states["share"].where(kind == level, 0).sum("state") > 0.5 + 1e-9
         stage = stage.where(majority.cumsum("session") == 0, level)
     values = {"reward_rate": rate.data, "type": kind.data, "stage": stage.data}
-    return labelled(STATES, values, rate.coords)
+    return labelled(STATES, values, dict(rate.coords))
 
 
 def _easy(trials: xr.Dataset) -> np.ndarray:

@@ -11,7 +11,7 @@ ADVICE = {
     FAIR: (
         f"The chains agree as well as the paper asks (R-hat at most {FAIR_RHAT}), but intervals "
         "and the shares of modes are rough. To sharpen them, repeat the fit with a larger "
-        "--max-sweeps: it continues the same chains. A single chain is never better than fair."
+        "--max-sweeps: it continues the same chains."
     ),
     UNCONVERGED: (
         "The chains disagree or are too short, so another seed may give other states. Before "

@@ -4,6 +4,7 @@ import xarray as xr
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.schema.draws import DRAW, MONITORED
+from dihmm_xr.schema.states import STATES
 from dihmm_xr.store import Record, Store
 
 RESULT_GROUPS = ("trials", "posterior", "sample_stats", "cooccupancy", "states", "state_map")
@@ -39,14 +40,34 @@ def _for_arviz(posterior: xr.Dataset, sample_stats: xr.Dataset) -> xr.Dataset:
     return posterior.set_coords(by_label).assign(sample_stats[monitored].data_vars)
 
 
-def read_states(
+def read_matched(
     store: Store, name: str, mode: int = 1, draws: xr.DataArray | None = None
 ) -> xr.Dataset:
-    """An animal's lazy `states`: as stored, or worked out for another mode or for chosen draws."""
+    """An animal's lazy `states`, with the matched draws and without their means and intervals."""
+    wanted = [each for each in STATES if not each.startswith(("weights_", "curve_"))]
+    return _read_states(store, name, wanted, mode, draws)
+
+
+def load_summaries(
+    store: Store, name: str, mode: int = 1, draws: xr.DataArray | None = None
+) -> xr.Dataset:
+    """An animal's `states` in memory, without the matched draws: what tables and figures show."""
+    wanted = [each for each, variable in STATES.items() if "sample" not in variable.dims]
+    return _read_states(store, name, wanted, mode, draws).compute()
+
+
+def _read_states(
+    store: Store, name: str, variables: list[str], mode: int, draws: xr.DataArray | None
+) -> xr.Dataset:
     if draws is None and mode == 1:
-        return store.read(name, "states", dask=False)
+        return store.read(name, "states", variables, dask=False)
     if draws is not None and mode != 1:
         raise InputError("Choose either a mode or your own draws, not both.")
+    states = _other_states(store, name, mode, draws)
+    return states[[variable for variable in variables if variable in states]]
+
+
+def _other_states(store: Store, name: str, mode: int, draws: xr.DataArray | None) -> xr.Dataset:
     from dihmm_xr.posterior.aggregate import states_of_draws, states_of_mode
     from dihmm_xr.posterior.arguments import settings_of
 
@@ -58,10 +79,3 @@ def read_states(
         return states_of_mode(trials, posterior, modes, mode, settings_of(modes))
     except InputError as error:
         raise InputError(f"Animal {name!r}: {error}") from None
-
-
-def load_summaries(
-    store: Store, name: str, mode: int = 1, draws: xr.DataArray | None = None
-) -> xr.Dataset:
-    """The same in memory, without the matched draws: what tables and figures show."""
-    return read_states(store, name, mode, draws).drop_dims("sample").compute()

@@ -19,7 +19,7 @@ def population(store: Store) -> xr.Dataset:
     """The finished animals over (animal, session, state); see `Study.population`."""
     records = [record for record in store.records.values() if record.finished]
     summaries = _cached_summaries(store, {record.name: record.revision for record in records})
-    facts = {
+    facts: dict[str, tuple[str, np.ndarray]] = {
         fact: ("animal", np.array([getattr(record, fact) for record in records], kind))
         for fact, kind in _FROM_RECORD.items()
     }

@@ -4,6 +4,7 @@ from pathlib import Path, PurePath
 
 from dihmm_xr.plots.report import SIGNATURE, Animal, render_report
 from dihmm_xr.posterior.sessions import SESSION_INPUTS
+from dihmm_xr.schema.states import COOCCUPANCY
 from dihmm_xr.store import Store
 from dihmm_xr.study import summary
 from dihmm_xr.study.animal import load_summaries
@@ -43,7 +44,7 @@ def _load(store: Store, name: str) -> Animal:
         name,
         store.load(name, "trials", (*SESSION_INPUTS, "trial_stimulus", "easy")),
         load_summaries(store, name),
-        store.read(name, "cooccupancy", dask=False).drop_dims("bin").load(),
+        store.load(name, "cooccupancy", COOCCUPANCY.keys() - {"shares"}),
         store.load(name, "sample_stats"),
         summary.notices(store, [name]),
     )

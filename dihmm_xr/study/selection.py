@@ -1,10 +1,14 @@
 """Slices of a study by animal, session, state and type."""
 
+import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+# Dask loads these on first use, which would make the first slice many times slower than the rest.
+import dask.array  # noqa: F401
+import distributed  # noqa: F401
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -15,7 +19,7 @@ from dihmm_xr.posterior.psychometrics import curves, single_output
 from dihmm_xr.posterior.sessions import session_ids
 from dihmm_xr.schema.states import CELL, UNASSIGNED
 from dihmm_xr.store import Store
-from dihmm_xr.study.animal import read_states
+from dihmm_xr.study.animal import read_matched
 
 type Selector[T] = T | Collection[T] | slice | None
 
@@ -42,7 +46,7 @@ def select(store: Store, animal: Selector[str], query: Query) -> xr.Dataset:
     animals = {
         name: (
             store.read(name, "trials", dask=False),
-            read_states(store, name, query.mode, query.draws),
+            read_matched(store, name, query.mode, query.draws),
         )
         for name in names
     }
@@ -122,15 +126,19 @@ def _trials_in(
 def _draws_and_trials(
     trials: xr.Dataset, states: xr.Dataset, at: dict[str, np.ndarray]
 ) -> xr.Dataset:
-    summaries = [name for name in states if str(name).startswith(("weights_", "curve_"))]
     indexers = {dim: _as_slice_if_possible(positions) for dim, positions in at.items()}
-    chosen = single_output(states.drop_vars(summaries).isel(indexers)).chunk(-1)
+    chosen = _on_dask(single_output(states.isel(indexers)))
     if "curve_features" in trials:
         chosen["curve"] = curves(chosen["weights"], trials)
     # A column of the user's never hides a result, whatever a later release adds to them.
     clashes = {name: f"input_{name}" for name in trials if name in chosen}
-    columns = trials.isel(trial=indexers["trial"]).rename(clashes).chunk(-1).variables
+    columns = _on_dask(trials.isel(trial=indexers["trial"]).rename(clashes)).variables
     return chosen.assign({name: columns[name] for name in columns if name not in chosen.variables})
+
+
+def _on_dask(dataset: xr.Dataset) -> xr.Dataset:
+    """In one chunk, which quantiles need. A name of our own spares Dask hashing each array."""
+    return dataset.chunk(-1, token=uuid.uuid4().hex)
 
 
 def _as_slice_if_possible(positions: np.ndarray) -> np.ndarray | slice:

@@ -96,4 +96,4 @@ def _publish(workspace, record, trials, posterior, settings, apart):
     facts = diagnose(stats).attrs | {name: groups["states"].attrs[name] for name in figures}
     facts |= {"fit_id": record.digests["sampler"], "sweeps": 750, "cpu_seconds": 1.5}
     finished = replace(record, status="finished", groups=list(groups), **facts)
-    workspace.publish(finished, list(groups))
+    workspace.publish(replace(finished, staged=workspace.staged(*groups)))

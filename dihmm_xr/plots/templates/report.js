@@ -1,7 +1,7 @@
 // Draws the figures that marks.py describes, when their animal is first opened.
 "use strict";
 
-const AXIS_ROOM = 72;
+const AXIS_ROOM = 80;
 
 function add(parent, tag, className, text = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), {className, textContent: text}));
