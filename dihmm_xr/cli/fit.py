@@ -105,7 +105,11 @@ def run_and_report(
     from dihmm_xr.study.fitting import has_failed
     from dihmm_xr.study.study import open_study
 
-    records = request.run(client=client, workers=workers, progress=True)
+    try:
+        records = request.run(client=client, workers=workers, progress=True)
+    except (KeyboardInterrupt, SystemExit):
+        typer.echo("The fit has stopped. The same command resumes it.", err=True)
+        raise
     print(f"\nStore:  {request.location}", flush=True)
     if report and any(record.finished for record in records):
         print(f"Report: {open_study(request.location).report()}")

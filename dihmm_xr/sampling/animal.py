@@ -7,7 +7,6 @@ from typing import Any
 from dihmm_xr.sampling import blocks, stopping, tasks
 from dihmm_xr.sampling.plan import Action, Job
 from dihmm_xr.settings import Settings
-from dihmm_xr.store import layout
 from dihmm_xr.store.chains import Position
 from dihmm_xr.store.records import Record
 from dihmm_xr.store.workspace import Workspace
@@ -54,11 +53,13 @@ class AnimalFit:
     def begin(self) -> list[Step]:
         """Put the trials where workers read them."""
         self.phase = "sampling"
-        if self.job.action != Action.RESUME:
+        if self.job.action == Action.RESUME:
+            self.workspace.unstage()
+        else:
             self.workspace.clear()
         self.workspace.write_record(self.record)
         self.workspace.stage("trials", self.job.trials)
-        return [self._step(tasks.locate, self._located)]
+        return [Step(tasks.locate, (self.workspace, self.settings, self.record), self._located)]
 
     def fail(self, message: str) -> None:
         """Mark the fit failed. What its chains have done is kept for another try."""
@@ -68,19 +69,19 @@ class AnimalFit:
 
     def _located(self, positions: list[Position]) -> list[Step]:
         self.positions = positions
-        # Sweeps cannot be taken back, so a budget that was lowered ends at the furthest chain.
-        self.budget = max(self.budget, *(position.sweeps for position in positions))
         return self._run_to_next_check()
 
     def _run_to_next_check(self) -> list[Step]:
-        self._goal = stopping.next_goal(self.record, self.budget)
+        # Sweeps cannot be taken back, so a budget that was lowered ends at the furthest chain.
+        furthest = max(position.sweeps for position in self.positions)
+        self._goal = max(stopping.next_goal(self.record, self.budget), furthest)
         behind = [index for index, at in enumerate(self.positions) if at.sweeps < self._goal]
-        return [self._block(index) for index in behind] or [self._step(tasks.judge, self._judged)]
+        return [self._block(index) for index in behind] or [self._judge()]
 
     def _block(self, index: int) -> Step:
         return Step(
             blocks.advance,
-            (self.workspace, self.settings, index, self._goal),
+            (self.workspace, self.settings, index, self.positions[index], self._goal),
             lambda position: self._advanced(index, position),
             urgency=0.9 * (1 - self.positions[index].sweeps / self._goal),
         )
@@ -90,8 +91,11 @@ class AnimalFit:
         if position.sweeps < self._goal:
             return [self._block(index)]
         if all(at.sweeps >= self._goal for at in self.positions):
-            return [self._step(tasks.judge, self._judged)]
+            return [self._judge()]
         return []
+
+    def _judge(self) -> Step:
+        return Step(tasks.judge, (self.workspace, self.record, self.positions), self._judged)
 
     def _judged(self, record: Record) -> list[Step]:
         self.record = record
@@ -99,15 +103,13 @@ class AnimalFit:
         if not stopping.should_stop(record, self.budget):
             return self._run_to_next_check()
         self.phase = "finding states"
-        return [self._step(tasks.finish, self._publish)]
+        arguments = (self.workspace, self.settings, record, self.positions)
+        return [Step(tasks.finish, arguments, self._publish)]
 
     def _publish(self, record: Record) -> list[Step]:
-        self.workspace.publish(record, [*record.groups, layout.CHECKPOINTS])
+        self.workspace.publish(record)
         self.record = record
         return []
-
-    def _step(self, task: Callable[..., Any], then: Callable[[Any], list[Step]]) -> Step:
-        return Step(task, (self.workspace, self.settings), then)
 
 
 def tend(job: Job, workspace: Workspace) -> None:
@@ -116,4 +118,5 @@ def tend(job: Job, workspace: Workspace) -> None:
     workspace.clear()
     if job.action == Action.REFRESH and finished is not None:
         workspace.stage("trials", job.trials)
-        workspace.publish(replace(finished, digests=job.record.digests), ["trials"])
+        staged = workspace.staged("trials")
+        workspace.publish(replace(finished, digests=job.record.digests, staged=staged))

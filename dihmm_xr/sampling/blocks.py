@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
+from dihmm_xr.errors import StoreError
 from dihmm_xr.sampling import stopping
 from dihmm_xr.schema.draws import POSTERIOR, SAMPLE_STATS
 from dihmm_xr.settings import Settings
@@ -48,14 +49,22 @@ def chain_generator(seed: int, animal: str, chain: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(name, chain)))
 
 
-def advance(workspace: Workspace, settings: Settings, index: int, goal: int) -> Position:
+def advance(
+    workspace: Workspace, settings: Settings, index: int, known: Position, goal: int
+) -> Position:
     """Run a chain towards `goal` sweeps for one block, and commit it. Safe to repeat."""
     log = workspace.chain(index)
-    start = log.position()
+    load_kernels()
+    start = log.position(known)
     if start.sweeps >= goal:
         return start
-    load_kernels()
-    previous, trials = log.checkpoint(start), staged_trials(workspace)
+    try:
+        previous = log.checkpoint(start)
+    except StoreError:
+        if (later := log.position(start)) != start:  # a retiring worker has just committed
+            return later
+        raise
+    trials = staged_trials(workspace)
     began = time.thread_time()
     chain = _restore(trials, settings, previous, workspace.name, index)
     draws = _join(list(_run_block(chain, goal)))

@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from multiprocessing import resource_tracker
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import dask
 from dask.system import cpu_count
@@ -45,7 +44,6 @@ def local_client(workers: int) -> Iterator[Client]:
         stack.enter_context(_environment_restored())
         stack.enter_context(_main_hidden())
         stack.enter_context(dask.config.set(_LOCAL_CONFIG))
-        scratch = stack.enter_context(TemporaryDirectory(prefix="dihmm-"))
         with _interrupts_deferred():
             # Dask's nannies give each worker one BLAS and OpenMP thread.
             cluster = LocalCluster(
@@ -55,7 +53,6 @@ def local_client(workers: int) -> Iterator[Client]:
                 dashboard_address=f"{LOOPBACK}:0",
                 scheduler_kwargs={"dashboard": False},
                 memory_limit=0,
-                local_directory=scratch,
                 silence_logs=logging.CRITICAL,
             )
             stack.enter_context(cluster)

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dihmm_xr.posterior.verdicts import CONVERGED_ESS
+from dihmm_xr.sampling import blocks
 from dihmm_xr.sampling.animal import AnimalFit
 from dihmm_xr.sampling.summary import diagnostics, duration
 
@@ -71,7 +72,9 @@ class Progress:
             return f"{self._clock()} Loading the sampler; the first run compiles it, once"
         done = sum(map(_has_ended, self._fits))
         left = seconds_left([fit for fit in self._fits if not _has_ended(fit)], self._fits, threads)
-        estimate = "" if left is None else f", about {duration(left)} left"
+        estimate = (
+            "" if left is None or left < blocks.BLOCK_SECONDS else f", about {duration(left)} left"
+        )
         return f"{self._clock()} {done} of {len(self._fits)} animals done{estimate}"
 
     def _clock(self) -> str:

@@ -24,7 +24,7 @@ from dihmm_xr.sampling import blocks, identity
 from dihmm_xr.schema.draws import POSTERIOR, SAMPLE_STATS
 from dihmm_xr.schema.variable import labelled
 from dihmm_xr.settings import Settings
-from dihmm_xr.store import Record
+from dihmm_xr.store import Record, layout
 from dihmm_xr.store.chains import SWEEP, Checkpoint, Position
 from dihmm_xr.store.datasets import leading_chunks, read_dataset
 from dihmm_xr.store.files import Files
@@ -92,11 +92,11 @@ def as_failure(error: BaseException) -> Failure:
     return Failure(f"{type(error).__name__}: {error}{place}")
 
 
-def locate(workspace: Workspace, settings: Settings) -> list[Position]:
+def locate(workspace: Workspace, settings: Settings, record: Record) -> list[Position]:
     """Find where the chains stand, taking them up from the finished fit if they are its own."""
     positions = [workspace.chain(index).position() for index in range(settings.sampler.chains)]
     finished = workspace.finished_record()
-    if finished is None or not identity.same_chains(finished, workspace.record()):
+    if finished is None or not identity.same_chains(finished, record):
         return positions
     return [
         position if position.sweeps else blocks.reopen(workspace, finished, index)
@@ -104,14 +104,14 @@ def locate(workspace: Workspace, settings: Settings) -> list[Position]:
     ]
 
 
-def judge(workspace: Workspace, settings: Settings) -> Record:
+def judge(workspace: Workspace, record: Record, positions: Sequence[Position]) -> Record:
     """Judge the chains, which all stand at the same sweep."""
     from dihmm_xr.posterior.diagnostics import diagnose
 
-    checkpoints = _checkpoints(workspace, settings)
+    checkpoints = _checkpoints(workspace, positions)
     found = diagnose(_sample_stats(checkpoints)).attrs
     return replace(
-        workspace.record(),
+        record,
         sweeps=checkpoints[0].sweeps,
         cpu_seconds=round(sum(checkpoint.cpu_seconds for checkpoint in checkpoints), 3),
         verdict=found["verdict"],
@@ -120,34 +120,33 @@ def judge(workspace: Workspace, settings: Settings) -> Record:
     )
 
 
-def finish(workspace: Workspace, settings: Settings) -> Record:
+def finish(
+    workspace: Workspace, settings: Settings, record: Record, positions: Sequence[Position]
+) -> Record:
     """Stage the kept draws and the states found in them; return the record to publish."""
     from dihmm_xr.posterior.aggregate import aggregate
 
-    trials = blocks.staged_trials(workspace)
-    _stage_draws(workspace, trials, _checkpoints(workspace, settings))
+    trials, attempt = blocks.staged_trials(workspace), workspace.new_attempt()
+    _stage_draws(attempt, trials, positions)
     with _one_aggregation, dask.config.set(scheduler="synchronous"):
-        groups = aggregate(trials, workspace.read("posterior", "lazy"), settings.states)
+        groups = aggregate(trials, attempt.read("posterior", "lazy"), settings.states)
         groups |= _state_map(workspace, trials, groups["states"])
         for name, group in groups.items():
-            workspace.stage(name, group)
-    record = workspace.record()
+            attempt.stage(name, group)
+    made = ["posterior", "sample_stats", *groups]
     return replace(
         record,
         status="finished",
         fit_id=identity.fit_id(record),
-        groups=["trials", "posterior", "sample_stats", *groups],
+        groups=["trials", *made],
+        staged=workspace.staged("trials") | attempt.staged(*made, layout.CHECKPOINTS),
         **{name: np.asarray(groups["states"].attrs[name]).item() for name in _STATE_FIGURES},
     )
 
 
-def _checkpoints(workspace: Workspace, settings: Settings) -> list[Checkpoint]:
-    logs = [workspace.chain(index) for index in range(settings.sampler.chains)]
-    found = [log.checkpoint(log.position()) for log in logs]
-    checkpoints = [checkpoint for checkpoint in found if checkpoint is not None]
-    if len(checkpoints) < len(logs) or len({checkpoint.sweeps for checkpoint in checkpoints}) > 1:
-        raise DihmmError("Its chains are not at the same sweep. Repeat the fit to resume them.")
-    return checkpoints
+def _checkpoints(workspace: Workspace, positions: Sequence[Position]) -> list[Checkpoint]:
+    found = [workspace.chain(index).checkpoint(at) for index, at in enumerate(positions)]
+    return [checkpoint for checkpoint in found if checkpoint is not None]
 
 
 def _sample_stats(checkpoints: Sequence[Checkpoint]) -> xr.Dataset:
@@ -167,12 +166,14 @@ def _sample_stats(checkpoints: Sequence[Checkpoint]) -> xr.Dataset:
     )
 
 
-def _stage_draws(workspace: Workspace, trials: xr.Dataset, ends: Sequence[Checkpoint]) -> None:
+def _stage_draws(workspace: Workspace, trials: xr.Dataset, positions: Sequence[Position]) -> None:
+    ends = _checkpoints(workspace, positions)
     sample_stats = _sample_stats(ends)
-    logs = [workspace.chain(index) for index in range(len(ends))]
-    template = _posterior_template(trials, sample_stats, next(logs[0].blocks()))
+    chains = [workspace.chain(index).blocks(at) for index, at in enumerate(positions)]
+    example = next(workspace.chain(0).blocks(positions[0]))
+    template = _posterior_template(trials, sample_stats, example)
     workspace.stage("sample_stats", sample_stats)
-    workspace.stage_draws("posterior", template, [log.blocks() for log in logs])
+    workspace.stage_draws("posterior", template, chains)
     workspace.stage_checkpoints(ends)
 
 

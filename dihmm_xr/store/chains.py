@@ -60,10 +60,14 @@ class ChainLog:
     source: Source
     lease: Lease
 
-    def position(self) -> Position:
-        """Where the last commit left the chain."""
+    def position(self, known: Position | None = None) -> Position:
+        """Where the last commit left the chain.
+
+        A network disk can be slow to show another host's commit, so `known` counts if it is later.
+        """
         with self.source.reading():
-            return Position(**(self.source.files.read_group(self.source.path) or {}))
+            stored = Position(**(self.source.files.read_group(self.source.path) or {}))
+        return known if known is not None and known.sweeps >= stored.sweeps else stored
 
     def checkpoint(self, position: Position) -> Checkpoint | None:
         """The checkpoint at `position`; None before the first sweep."""
@@ -71,9 +75,9 @@ class ChainLog:
             return None
         return Checkpoint.read(self.source, position.checkpoint)
 
-    def blocks(self) -> Iterator[Arrays]:
-        """The stored draws, a block at a time."""
-        for name in self.position().blocks:
+    def blocks(self, position: Position) -> Iterator[Arrays]:
+        """The draws up to `position`, a block at a time."""
+        for name in position.blocks:
             yield read_parcel(self.source, name)[0]
 
     def write_block(self, draws: Arrays) -> dict[str, int]:
@@ -93,7 +97,7 @@ class ChainLog:
         kept = {block: last for block, last in (start.blocks | blocks).items() if last > warm_up}
         position = Position(checkpoint.sweeps, checkpoint.cpu_seconds, name, kept)
         self.lease.check()
-        if (current := self.position()) != start:
+        if (current := self.position(start)) != start:
             return current  # Dask gave this block to a second worker, which was quicker
         files.write_group(self.source.path, asdict(position))
         for obsolete in [start.checkpoint, *(start.blocks.keys() - kept.keys())]:

@@ -1,7 +1,7 @@
 """Datasets as Zarr groups that xarray can open: checksummed, and read strictly."""
 
 import math
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -30,7 +30,7 @@ _COMPRESSOR = ZstdCodec(level=3, checksum=True)
 def create_array(
     files: Files,
     path: str,
-    sizes: Mapping[Hashable, int],
+    sizes: Mapping[Any, int],
     dtype: np.dtype,
     chunks: Sequence[int],
     attributes: Attributes,
@@ -67,7 +67,8 @@ def write_dataset(files: Files, path: str, dataset: xr.Dataset) -> None:
         arrays[name][...] = _storable(dataset[name].to_numpy())
     if lazy:
         sources = [data.rechunk(arrays[name].chunks) for name, data in lazy.items()]
-        dask.array.store(sources, [arrays[name] for name in lazy], lock=False, scheduler="sync")
+        targets: list[Any] = [arrays[name] for name in lazy]
+        dask.array.store(sources, targets, lock=False, scheduler="sync")
     seal(files, path, dataset)
 
 
@@ -191,6 +192,7 @@ class _StrictArray:
             return np.asarray(self._array.oindex[key] if key else self._array[...], self.dtype)
 
     def variable(self, backing: Backing) -> xr.Variable:
+        data: Any
         if backing == "lazy":
             data = indexing.LazilyIndexedArray(_OnDemand(self))
         else:

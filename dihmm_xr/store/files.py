@@ -1,6 +1,7 @@
 """A store's files, on a disk or in an object store, behind one interface."""
 
 import asyncio
+import errno
 import json
 import os
 import shutil
@@ -83,7 +84,7 @@ class Files:
     def write_group(self, path: str, attributes: Attributes) -> None:
         """Create a group or replace its attributes."""
         content = cpu.Buffer.from_bytes(_group_metadata(attributes))
-        sync(self.zarr_store().set(_metadata_key(path), content))
+        self._wait(self.zarr_store().set(_metadata_key(path), content))
 
     def create_group(self, path: str, attributes: Attributes) -> None:
         """Create a group unless it exists. Of writers that race, exactly one succeeds."""
@@ -94,8 +95,11 @@ class Files:
         """Delete a group or an array. Its metadata goes first, so that no half of it is seen."""
         store = self.zarr_store()
         with suppress(FileNotFoundError):
-            sync(store.delete(_metadata_key(path)))
-            sync(store.delete_dir(path))
+            self._wait(store.delete(_metadata_key(path)))
+            self._wait(store.delete_dir(path))
+
+    def _wait[T](self, request: Coroutine[Any, Any, T]) -> T:
+        return sync(request)
 
     def _attributes(self, key: str, content: bytes | None) -> Attributes | StoreError | None:
         if content is None:
@@ -127,7 +131,14 @@ class _DiskFiles(Files):
         return None
 
     def _create(self, key: str, content: bytes) -> None:
-        sync(self.zarr_store().set_if_not_exists(key, cpu.Buffer.from_bytes(content)))
+        try:
+            sync(self.zarr_store().set_if_not_exists(key, cpu.Buffer.from_bytes(content)))
+        except OSError as error:
+            if error.errno not in (errno.EPERM, errno.ENOTSUP):
+                raise
+            # Zarr does it with a hard link, which external drives and SMB shares lack.
+            with self._path(key).open("xb") as file:
+                file.write(content)
 
     def _path(self, key: str) -> Path:
         return Path(self.location, key)
@@ -170,7 +181,7 @@ class _ObjectFiles(Files):
     def _wait[T](self, request: Coroutine[Any, Any, T]) -> T:
         try:
             return sync(request)
-        except FileExistsError:
+        except (FileExistsError, FileNotFoundError):
             raise
         except Exception as error:  # credentials and connections fail in each library's own way
             raise OSError(f"Cannot reach {self.location}: {error}") from error

@@ -38,8 +38,8 @@ class Record:
     digests: dict[str, str] = field(default_factory=dict)
     """Of the trials: what the `sampler` reads, what the `states` read, and the `carried` rest."""
     groups: list[str] = field(default_factory=list)
-    staged: list[str] = field(default_factory=list)
-    """The groups that are still in the workspace, while a refit is switched in."""
+    staged: dict[str, str] = field(default_factory=dict)
+    """The groups that are still in the workspace while a fit is switched in, with their paths."""
     refit: "Record | None" = None
     """An unfinished fit that will replace this one. It is stored in its own group."""
 

@@ -222,14 +222,16 @@ def _versioned(attributes: Attributes) -> Attributes:
 
 def animal_source(files: Files, part: str, record: Record, group: str) -> Source:
     """Where a group of the fit that `record` describes is."""
-    folder = layout.workspace(part) if group in record.staged else layout.home(part)
+    path = record.staged.get(group, f"{layout.home(part)}/{group}")
     check = partial(_check_current, files, part, record.name, record.revision, record.staged)
     remedy = f"Restore it from a backup, or delete {layout.home(part)} and fit the animal again."
     owner = f"animal {record.name!r}"
-    return Source(files, f"{folder}/{group}", owner, remedy, record.revision, check)
+    return Source(files, path, owner, remedy, record.revision, check)
 
 
-def _check_current(files: Files, part: str, name: str, revision: str, staged: list[str]) -> None:
+def _check_current(
+    files: Files, part: str, name: str, revision: str, staged: dict[str, str]
+) -> None:
     """A refit reuses the paths of the old fit, so a lazy reader could mix the two."""
     now = _record(part, files.read_groups([layout.home(part)])[0])
     if now is None or not now.finished:

@@ -1,7 +1,9 @@
 """An animal's fit in progress, and how it becomes the animal's finished fit."""
 
+import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import xarray as xr
@@ -23,6 +25,8 @@ from dihmm_xr.store.parcels import Arrays
 from dihmm_xr.store.records import Record
 from dihmm_xr.store.store import animal_source
 
+_CHAIN = "chain-"
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -30,6 +34,8 @@ class Workspace:
 
     name: str
     lease: Lease
+    attempt: str = ""
+    """What the names of the groups that it stages end with."""
 
     @property
     def files(self) -> Files:
@@ -41,11 +47,6 @@ class Workspace:
         """The workspace's group."""
         return layout.workspace(self.lease.part)
 
-    def record(self) -> Record:
-        """The record of the fit in progress."""
-        with self._source().reading():
-            return Record.from_attributes(self.files.read_group(self.path) or {})
-
     def write_record(self, record: Record) -> None:
         """Say how the fit in progress stands."""
         self.lease.check()
@@ -56,18 +57,33 @@ class Workspace:
         self.lease.check()
         self.files.remove(self.path)
 
+    def unstage(self) -> None:
+        """Drop what earlier attempts staged, and keep the chains."""
+        self.lease.check()
+        for name in self.files.names(self.path):
+            if not name.startswith((_CHAIN, "zarr.", ".")):
+                self.files.remove(f"{self.path}/{name}")
+
+    def new_attempt(self) -> Self:
+        """The same workspace with groups of its own: a worker that Dask gave up on may run on."""
+        return replace(self, attempt=f"-{uuid.uuid4().hex[:8]}")
+
+    def staged(self, *groups: str) -> dict[str, str]:
+        """The paths at which these groups are staged."""
+        return {group: f"{self.path}/{group}{self.attempt}" for group in groups}
+
     def chain(self, index: int) -> ChainLog:
         """One chain's blocks and checkpoint."""
-        return ChainLog(self._source(f"chain-{index}"), self.lease)
+        return ChainLog(self._source(f"{_CHAIN}{index}"), self.lease)
 
     def read(self, group: str, backing: Backing = "memory") -> xr.Dataset:
         """A group that was staged."""
-        return read_dataset(self._source(group), backing)
+        return read_dataset(self._source(f"{group}{self.attempt}"), backing)
 
     def stage(self, group: str, dataset: xr.Dataset) -> None:
         """Write a group that `publish` will switch in."""
         self.lease.check()
-        write_dataset(self.files, f"{self.path}/{group}", dataset)
+        write_dataset(self.files, self.staged(group)[group], dataset)
 
     def stage_draws(
         self, group: str, template: xr.Dataset, chains: Iterable[Iterable[Arrays]]
@@ -77,7 +93,7 @@ class Workspace:
         Of the blocks' draws it takes those that `template` has in its coordinate `sweep`.
         """
         self.lease.check()
-        path = f"{self.path}/{group}"
+        path = self.staged(group)[group]
         arrays = create_arrays(self.files, path, template)
         for name in template.coords:
             arrays.pop(str(name))[...] = template[name].to_numpy()
@@ -97,9 +113,10 @@ class Workspace:
     def stage_checkpoints(self, checkpoints: Sequence[Checkpoint]) -> None:
         """Stage the chains' ends, from which a larger budget goes on."""
         self.lease.check()
+        [path] = self.staged(layout.CHECKPOINTS).values()
         for index, checkpoint in enumerate(checkpoints):
-            checkpoint.write(self.files, f"{self.path}/{layout.CHECKPOINTS}/{index}")
-        self.files.write_group(f"{self.path}/{layout.CHECKPOINTS}", {})
+            checkpoint.write(self.files, f"{path}/{index}")
+        self.files.write_group(path, {})
 
     def finished_record(self) -> Record | None:
         """The record of the animal's finished fit, if it has one."""
@@ -110,16 +127,15 @@ class Workspace:
         """Where a group of that fit is."""
         return animal_source(self.files, self.lease.part, record, group)
 
-    def publish(self, record: Record, groups: Sequence[str]) -> None:
-        """Make `record` the finished fit, with the staged `groups` in place of the old ones.
+    def publish(self, record: Record) -> None:
+        """Make `record` the finished fit, with its `staged` groups in place of the old ones.
 
         One atomic write switches readers over to the staged groups. Only then are the old ones
         replaced, so a crash at any point leaves a whole fit, which `settle` moves into place.
         """
-        switched = replace(record, staged=list(groups))
         if self.finished_record() is not None:
-            self._write_finished(switched)
-        self._move_in(switched)
+            self._write_finished(record)
+        self._move_in(record)
 
     def settle(self) -> None:
         """Finish a `publish` that was cut short."""
@@ -130,10 +146,10 @@ class Workspace:
     def _move_in(self, record: Record) -> None:
         home = layout.home(self.lease.part)
         self.lease.check()
-        for group in record.staged:
+        for group, path in record.staged.items():
             self.files.remove(f"{home}/{group}")
-            self.files.copy(f"{self.path}/{group}", f"{home}/{group}")
-        self._write_finished(replace(record, staged=[]))
+            self.files.copy(path, f"{home}/{group}")
+        self._write_finished(replace(record, staged={}))
         self.clear()
 
     def _write_finished(self, record: Record) -> None:

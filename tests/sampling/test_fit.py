@@ -132,6 +132,15 @@ def test_a_full_disk_stops_the_fit_and_loses_no_commit(fit, store, tmp_path, mon
     assert_same_fit(store, tmp_path / "unbroken", "m1")
 
 
+def test_a_budget_that_is_lowered_ends_at_the_furthest_chain(fit, store, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="Failed"):
+        patch.setattr(tasks, "_sample_stats", None)
+        fit(animal(), max_sweeps=40)
+    fit(animal(), max_sweeps=20)
+    fit(animal(), tmp_path / "whole", max_sweeps=40)
+    assert_same_fit(store, tmp_path / "whole", "m1")
+
+
 def test_a_damaged_checkpoint_is_an_error_with_a_remedy(fit, store, monkeypatch):
     def damaging(log, *arguments, real=ChainLog.commit, **options):
         position = real(log, *arguments, **options)

@@ -142,12 +142,13 @@ def test_the_slurm_example_replaces_a_job_that_ends(data, unbroken, store, start
     ]
     script = Path(__file__).resolve().parents[2] / "pipelines/slurm.py"
     options = ("--interface", loopback, "--config", config, "--jobs", 1, "--cores", 1)
+    environment = {
+        "PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}",
+        "DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT": "0.1s",
+    }
     process = start(
         *(sys.executable, script, data, store, *options, "--minutes", 60),
-        env={
-            "PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}",
-            "DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT": "0.1s",
-        },
+        env=environment,
         cwd=tmp_path,
     )
     wait_for_a_commit(store, process)

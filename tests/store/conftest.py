@@ -30,7 +30,8 @@ def publish(store):
             workspace.write_record(record)
             for each in record.groups:
                 workspace.stage(each, group)
-            workspace.publish(replace(record, status="finished"), record.groups)
+            staged = workspace.staged(*record.groups)
+            workspace.publish(replace(record, status="finished", staged=staged))
         return open_store(store.location)
 
     return publish

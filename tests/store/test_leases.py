@@ -1,3 +1,5 @@
+import errno
+import os
 import subprocess
 import sys
 import time
@@ -49,6 +51,17 @@ def test_a_lease_lapses_at_once_when_its_process_is_gone(store):
             dead.lease("m1", "m1")
             rewrite_heartbeat(dead, **changes)
             successor.lease("m1", "m1").check()
+
+
+def test_a_disk_without_hard_links_holds_leases_too(store, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "link", refuse)
+    with Writer(store.files) as first, Writer(store.files) as second:
+        first.lease("m1", "m1").check()
+        with pytest.raises(LeaseError):
+            second.lease("m1", "m1")
 
 
 def test_a_writer_renews_its_leases(store, monkeypatch):

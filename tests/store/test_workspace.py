@@ -79,9 +79,9 @@ def test_blocks_count_only_once_committed_and_warm_up_is_deleted(workspace):
     log = workspace.chain(0)
     first = log.commit(Position(), checkpoint(10), log.write_block({"sweep": np.array([5, 10])}), 2)
     log.write_block({"sweep": np.array([15])})
-    assert [block["sweep"].tolist() for block in log.blocks()] == [[5, 10]]
+    assert [block["sweep"].tolist() for block in log.blocks(log.position())] == [[5, 10]]
     second = log.commit(first, checkpoint(50), log.write_block({"sweep": np.array([50])}), 10)
-    assert [block["sweep"].tolist() for block in log.blocks()] == [[50]]
+    assert [block["sweep"].tolist() for block in log.blocks(log.position())] == [[50]]
     assert not {first.checkpoint, *first.blocks} & set(workspace.files.names(log.source.path))
     np.testing.assert_equal(vars(log.checkpoint(second)), vars(checkpoint(50)))
 
@@ -91,6 +91,23 @@ def test_the_slower_of_two_workers_on_one_block_changes_nothing(workspace):
     quick = log.commit(Position(), checkpoint(10), log.write_block({"sweep": np.array([10])}), 0)
     slow = log.commit(Position(), checkpoint(8), log.write_block({"sweep": np.array([8])}), 0)
     assert slow == quick == log.position()
+
+
+def test_a_commit_that_a_network_disk_does_not_show_yet_is_built_on(workspace):
+    log = workspace.chain(0)
+    first = log.commit(Position(), checkpoint(10), log.write_block({"sweep": np.array([10])}), 0)
+    workspace.files.write_group(log.source.path, {})
+    assert log.commit(log.position(first), checkpoint(20), {}, 0).blocks == first.blocks
+
+
+def test_two_attempts_at_finishing_do_not_meet(workspace):
+    attempts = [workspace.new_attempt() for _ in range(2)]
+    for value, attempt in enumerate(attempts):
+        attempt.stage("states", xr.Dataset({"x": value}))
+    assert [attempt.read("states")["x"] for attempt in attempts] == [0, 1]
+    workspace.chain(0).commit(Position(), checkpoint(10), {}, 0)
+    workspace.unstage()
+    assert workspace.files.names(workspace.path) == ["chain-0"]
 
 
 def test_nothing_is_committed_without_the_lease(store):
