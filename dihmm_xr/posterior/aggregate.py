@@ -37,10 +37,16 @@ def aggregate(
     """
     modes = _find_all_modes(posterior, settings)
     states = states_of_mode(trials, posterior, modes, 1, settings)
-    small = states.drop_vars("weights").compute(**IN_THIS_THREAD)
+    # Computed all at once, these would make Dask hold every block of labels in memory.
+    for names in (
+        ["p_right"],
+        ["p_state"],
+        ["consistency", "connection"],
+        set(states) - {"weights"},
+    ):
+        states = states.assign(states[list(names)].compute(**IN_THIS_THREAD).data_vars)
     labels_full = float((modes["shares"] > 0).any("bin").all("label").mean())
-    states = states.assign(small.data_vars).assign_attrs(labels_full=labels_full)
-    return {"cooccupancy": modes, "states": states}
+    return {"cooccupancy": modes, "states": states.assign_attrs(labels_full=labels_full)}
 
 
 def states_of_mode(
