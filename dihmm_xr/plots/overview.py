@@ -51,7 +51,7 @@ def _performance_panel(trials: xr.Dataset, states: xr.Dataset, sessions: Axis) -
         label, share = "Right choices", summary["rightward"].values
     numbers = summary["session"].values
     notes = [
-        f"Session {number} ({name}): {size:,} trials"
+        f"Session {number} (id {name}): {size:,} trials"
         for number, name, size in zip(
             numbers, summary["session_id"].values, summary["n_trials"].values, strict=True
         )
