@@ -47,7 +47,7 @@ class AnimalFit:
 
     def enqueue(self) -> None:
         """Let readers of the store see that the animal is waiting its turn."""
-        if not self.job.untidy:
+        if not self.workspace.files.names(self.workspace.path):
             self.workspace.write_record(replace(self.record, status="waiting", digests={}))
 
     def begin(self) -> list[Step]:

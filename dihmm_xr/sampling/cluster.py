@@ -14,6 +14,7 @@ from pathlib import Path
 import dask
 from dask.system import cpu_count
 from distributed import Client, LocalCluster
+from distributed.utils import silence_logging_cmgr
 
 from dihmm_xr.errors import InputError
 
@@ -59,12 +60,16 @@ def local_client(workers: int) -> Iterator[Client]:
         yield stack.enter_context(Client(cluster, set_as_default=False))
 
 
-def connect(address: str) -> Client:
-    """Connect to a running scheduler."""
-    try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}") from error
+@contextmanager
+def connect(address: str) -> Iterator[Client]:
+    """Connect to a running scheduler. Its loss is then one message, without Dask's tracebacks."""
+    with silence_logging_cmgr(logging.CRITICAL):
+        try:
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}") from error
+        with client:
+            yield client
 
 
 def scheduler_address(file: Path) -> str:

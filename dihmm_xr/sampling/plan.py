@@ -10,7 +10,7 @@ from dihmm_xr.errors import InputError, StoreError
 from dihmm_xr.sampling import identity, stopping
 from dihmm_xr.settings import Settings
 from dihmm_xr.store import Record, Store, layout
-from dihmm_xr.store.names import path_parts
+from dihmm_xr.store.names import fold, path_parts
 
 _MOST_LISTED = 8
 
@@ -43,7 +43,7 @@ class Job:
     changes: list[str] = field(default_factory=list)
     """How it differs from what is stored; any difference takes `update`."""
     untidy: bool = False
-    """Whether the animal has a workspace, which a crash may have left behind."""
+    """Whether the animal has a workspace or a lease, which a crash may have left behind."""
 
     @property
     def name(self) -> str:
@@ -75,11 +75,12 @@ def plan(
     animals = sorted(animals, key=lambda animal: (-animal[0].num_trials, animal[0].name))
     parts = path_parts([wanted.name for wanted, _ in animals], store.parts if store else None)
     stored = {store.parts[name]: record for name, record in store.records.items()} if store else {}
-    in_work = set(store.files.names(layout.RUNS)) if store else set()
+    folders = (layout.RUNS, layout.LEASES)
+    in_work = {fold(part) for at in folders for part in store.files.names(at)} if store else set()
     jobs = []
     for wanted, trials in animals:
         part = parts[wanted.name]
-        job = Job(trials, part, wanted, Action.START, untidy=part in in_work)
+        job = Job(trials, part, wanted, Action.START, untidy=fold(part) in in_work)
         jobs.append(_decide(job, stored.get(part), budget))
     return jobs
 

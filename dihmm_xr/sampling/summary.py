@@ -1,15 +1,16 @@
 """Animals' records in words: how each fit stands, and what to do about it."""
 
+import shutil
+import sys
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from dihmm_xr.posterior import verdicts
 from dihmm_xr.store import Record
 
+_HEADINGS = ("animal", "verdict", "trials", "states", "R-hat", "ESS", "sweeps", "CPU")
+_SIDES = "<<>>>>>>"
 _MOST_NAMED = 8
 _ADVICE = {
     verdicts.FAIR: verdicts.ADVICE[verdicts.FAIR],
@@ -20,12 +21,7 @@ _ADVICE = {
 
 def print_summary(records: Sequence[Record]) -> None:
     """Print a row for each animal, then the errors and the advice."""
-    console = Console(force_jupyter=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 500  # a log has no width, and a cut name would be a wrong one
-    console.print(_table(records))
-    for note in notes(records):
-        console.print(Text(f"\n{note}"))
+    print("\n\n".join([_table(records), *map(_wrapped, notes(records))]))
 
 
 def notes(records: Sequence[Record]) -> list[str]:
@@ -51,23 +47,31 @@ def diagnostics(record: Record) -> tuple[str, str]:
     return "inf" if record.rhat is None else f"{record.rhat:.3f}", f"{record.ess or 0:,.0f}"
 
 
-def _table(records: Iterable[Record]) -> Table:
-    table = Table(box=None, header_style="bold", pad_edge=False)
-    for heading in ("animal", "verdict"):
-        table.add_column(heading, overflow="fold")
-    for heading in ("trials", "states", "R-hat", "ESS", "sweeps", "CPU"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    for record in records:
-        table.add_row(
-            Text(record.name),
-            _standing(record),
-            f"{record.num_trials:,}",
-            str(record.n_states or ""),
-            *diagnostics(record),
-            f"{record.sweeps:,}",
-            duration(record.cpu_seconds),
-        )
-    return table
+def _table(records: Iterable[Record]) -> str:
+    rows = [_HEADINGS, *map(_row, records)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip(_SIDES, widths, strict=True))
+    return "\n".join(layout.format(*row) for row in rows)
+
+
+def _row(record: Record) -> tuple[str, ...]:
+    return (
+        record.name,
+        _standing(record),
+        f"{record.num_trials:,}",
+        str(record.n_states or ""),
+        *diagnostics(record),
+        f"{record.sweeps:,}",
+        duration(record.cpu_seconds),
+    )
+
+
+def _wrapped(note: str) -> str:
+    """To the terminal's width. In a log a note stays one line, which a search finds whole."""
+    if not sys.stdout.isatty():
+        return note
+    width = shutil.get_terminal_size().columns
+    return textwrap.fill(note, width, break_long_words=False, break_on_hyphens=False)
 
 
 def _standing(record: Record) -> str:

@@ -181,7 +181,7 @@ class _ObjectFiles(Files):
     def _wait[T](self, request: Coroutine[Any, Any, T]) -> T:
         try:
             return sync(request)
-        except (FileExistsError, FileNotFoundError):
+        except FileExistsError:
             raise
         except Exception as error:  # credentials and connections fail in each library's own way
             raise OSError(f"Cannot reach {self.location}: {error}") from error
