@@ -31,6 +31,7 @@ def stimulus_axis(levels: np.ndarray, most_ticks: int) -> Axis:
 
 
 def _symmetric_ticks(levels: np.ndarray, most: int) -> Ticks:
+    """About `most` ticks that step inwards from both ends, and mark the middle if there is room."""
     last = len(levels) - 1
     step = next(s for s in range(1, last + 2) if last / s < most)
     if last % step:

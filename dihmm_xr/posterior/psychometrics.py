@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from dihmm_xr.schema.states import STATES
+from dihmm_xr.schema.states import CELL, STATES
 from dihmm_xr.schema.variable import labelled
 
 
@@ -51,7 +51,7 @@ def classify(states: xr.Dataset, trials: xr.Dataset, thresholds: tuple[float, fl
         majority = states["share"].where(kind == level, 0).sum("state") > 0.5 + 1e-9
         stage = stage.where(majority.cumsum("session") == 0, level)
     values = {"reward_rate": rate.data, "type": kind.data, "stage": stage.data}
-    return labelled(STATES, values, dict(rate.coords))
+    return labelled(STATES, values, {dim: rate[dim].values for dim in CELL})
 
 
 def _easy(trials: xr.Dataset) -> np.ndarray:

@@ -1,7 +1,8 @@
 """A study as CSV tables that join back to the user's rows."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 import xarray as xr
@@ -21,7 +22,17 @@ from dihmm_xr.trials import trial_table, write_csv
 COLUMNS = {
     "trials": ("session", "trial", "choice", "state", "p_state", "consistency", "p_right"),
     "sessions": ("session", "session_id", "stage", "n_trials", "accuracy", "rightward"),
-    "states": ("state", "session", "share", "type", "feature", "mean", "lower", "upper"),
+    "states": (
+        "state",
+        "session",
+        "share",
+        "type",
+        "feature",
+        "mean",
+        "lower",
+        "upper",
+        "reward_rate",
+    ),
     "animals": ("fit_id", "n_states", "verdict", "rhat", "ess", "sweeps", "cpu_seconds"),
     "state_map": ("old_state", "new_state", "shared_trials", "successor", "old_fit_id"),
 }
@@ -34,24 +45,38 @@ def export(store: Store, folder: Path, animal: Selector[str], mode: int) -> list
     paths = {kind: folder / f"{kind}.csv" for kind in COLUMNS if mapped or kind != "state_map"}
     for kind, path in paths.items():
         claim(path, ",".join(["animal", *COLUMNS[kind]]), "an earlier export")
-    animals = animal_table(store, None if animal is None else names)
-    parts = defaultdict(list)
+    with TemporaryDirectory(dir=folder, prefix=".") as scratch:
+        _write_tables(store, names, mode, Path(scratch), everyone=animal is None)
+        for name in mapped:
+            _append(_state_map(store, name), Path(scratch), "state_map")
+        return [Path(scratch, path.name).replace(path) for path in paths.values()]
+
+
+def _write_tables(
+    store: Store, names: list[str], mode: int, folder: Path, *, everyone: bool
+) -> None:
+    """One animal at a time, so that a study of any size fits in memory."""
+    animals = animal_table(store, None if everyone else names)
+    stored = {name: store.read(name, "trials", dask=False) for name in names}
+    # Animals may carry different columns, and the header has to know them all.
+    carried = [column for own in stored.values() for column in trial_table(own.head(trial=0), "")]
     for name in names:
-        trials, states = store.load(name, "trials"), load_summaries(store, name, mode)
+        trials, states = stored.pop(name).load(), load_summaries(store, name, mode)
         marks = {"animal": name, "verdict": store.records[name].verdict}
-        parts["trials"].append(_trials(name, trials, states).assign(**marks))
-        parts["sessions"].append(_sessions(trials, states).assign(**marks))
-        parts["states"].append(_states(states).assign(**marks))
+        _append(_trials(name, trials, states).assign(**marks), folder, "trials", carried)
+        _append(_sessions(trials, states).assign(**marks), folder, "sessions")
+        _append(_states(states).assign(**marks), folder, "states")
         animals.loc[name, ["n_states", "mode_share"]] = states.n_states, states.mode_share
-    parts["state_map"] = [_state_map(store, name) for name in mapped]
-    parts["animals"] = [animals.reset_index()]
-    return [write_csv(_joined(parts[kind], COLUMNS[kind]), path) for kind, path in paths.items()]
+    _append(animals.reset_index(), folder, "animals")
 
 
-def _joined(parts: list[pd.DataFrame], first: tuple[str, ...]) -> pd.DataFrame:
-    """One table, with an empty column for what the task does not have, such as types."""
-    table = pd.concat(parts, ignore_index=True)
-    return table.reindex(columns=list(dict.fromkeys(["animal", *first, *table.columns])))
+def _append(rows: pd.DataFrame, folder: Path, kind: str, further: Sequence[str] = ()) -> None:
+    """Add rows to a table, with an empty column for what they do not have, such as types."""
+    columns = list(dict.fromkeys(["animal", *COLUMNS[kind], *further, *rows.columns]))
+    table, part = rows.reindex(columns=columns), folder / "part.csv"
+    with (folder / f"{kind}.csv").open("ab") as file:
+        repeated_header = write_csv(table.head(0), part).stat().st_size if file.tell() else 0
+        file.write(write_csv(table, part).read_bytes()[repeated_header:])
 
 
 def _trials(name: str, trials: xr.Dataset, states: xr.Dataset) -> pd.DataFrame:

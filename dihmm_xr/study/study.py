@@ -14,7 +14,7 @@ from dihmm_xr.store import Store, open_store
 from dihmm_xr.study import annotations, summary
 from dihmm_xr.study.animal import read_tree
 from dihmm_xr.study.population import population
-from dihmm_xr.study.selection import Query, Selector, select
+from dihmm_xr.study.selection import Query, Selector, animal_names, select
 
 if TYPE_CHECKING:
     from dihmm_xr.settings import Settings
@@ -129,7 +129,7 @@ class Study:
             `shared_trials(old_state, new_state)`, and each old state's `successor` with the
             `successor_share` of its trials.
         """
-        self.store.source(animal, "states")
+        [animal] = animal_names(self.store, [animal])
         if "state_map" not in self.store.records[animal].groups:
             raise InputError(f"Animal {animal!r} was fitted once, so it has no earlier states.")
         return self.store.load(animal, "state_map")

@@ -95,6 +95,21 @@ def test_an_export_replaces_an_earlier_one_but_no_file_of_the_users(study, tmp_p
         study.export(tmp_path / "animals.csv")
 
 
+def test_animals_with_different_columns_share_one_table(store, tmp_path):
+    add_animals(store, animal("weighed").assign(**{"mass, g": 21.5}))
+    trials = tables(dx.open_study(store).export(tmp_path))["trials"]
+    mass = trials.groupby("animal")["mass, g"].count()
+    assert mass.to_dict() == {"learner": 0, "quick": 0, "weighed": 150}
+    assert trials["verdict"].notna().all()
+
+
+def test_an_export_that_stops_leaves_the_earlier_one_whole(study, tmp_path):
+    before = {path: path.read_bytes() for path in study.export(tmp_path)}
+    with pytest.raises(dx.InputError, match="'quick': There is no mode 2"):
+        study.export(tmp_path, mode=2)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
 def test_a_refit_adds_the_table_from_old_states_to_new(store, tmp_path):
     add_animals(store, animal("quick", [[(1, 60)], [(3, 90)], [(2, 50)]]))
     study = dx.open_study(store)
