@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dihmm_xr.kernels.arrays import Array, padded, zeros
 from dihmm_xr.kernels.collapsed import Model
-from dihmm_xr.kernels.compilation import Array, inlined, kernel, padded, zeros
+from dihmm_xr.kernels.compilation import inlined, kernel
 from dihmm_xr.kernels.emission import fill_likelihoods
 from dihmm_xr.kernels.forecasts import Forecasts
 from dihmm_xr.kernels.lanes import full, load, log, store, width
@@ -23,20 +24,21 @@ from dihmm_xr.kernels.stretches import (
 EXPECTED_CANDIDATES, MOST_CANDIDATES = 16, 64
 MOST_PAIRS = MOST_CANDIDATES * (MOST_CANDIDATES - 1) // 2
 # Pairs are worked on so many at a time, which hides the latency of each one's elimination.
-BATCH = 8
-AT_GUESS, PRIOR_AT_GUESS, DETERMINANT, RECIPROCAL = 0, 1, 2, 3
+BATCH, LINE = 8, padded(1)
+AT_GUESS, PRIOR_AT_GUESS, DETERMINANT, LOG_DETERMINANT, RECIPROCAL = range(5)
 
 
 class Candidates(NamedTuple):
     trials: Array  # (candidate) from the session's start to its end
-    pairs: Array  # (pair, 3) first candidate, last candidate, row of the nearest stretch
+    pairs: Array  # (pair, 2) first and last candidate
+    sources: Array  # (pair) the row of its nearest stretch
     evidence: Array  # (pair, label) in logs
     likelihood: Array  # (trial, label) at its guess, then the cumulative logs
     at_trial: Array  # (candidate, label) that cumulative log-likelihood
     at_mark: Array  # (candidate, label) the same at the nearest mark
     products: Array  # (entry, label) that evaluate a packed form at its guess
-    forms: Array  # (entry, BATCH, lane)
-    values: Array  # (4, BATCH, lane)
+    forms: Array  # (entry, item and lane)
+    values: Array  # (5, item and lane)
 
 
 def allocate_candidates(model: Model) -> Candidates:
@@ -44,14 +46,15 @@ def allocate_candidates(model: Model) -> Candidates:
     longest = np.diff(model.observations.session_start).max()
     return Candidates(
         trials=zeros(MOST_CANDIDATES, dtype=np.int64),
-        pairs=zeros(MOST_PAIRS + BATCH, 3, dtype=np.int64),
+        pairs=zeros(MOST_PAIRS + BATCH, 2, dtype=np.int64),
+        sources=zeros(MOST_PAIRS + BATCH, dtype=np.uint64),
         evidence=zeros(MOST_PAIRS + BATCH, lanes, dtype=np.float32),
         likelihood=zeros(longest + 1, lanes, dtype=np.float32),
         at_trial=zeros(MOST_CANDIDATES, lanes, dtype=np.float32),
         at_mark=zeros(MOST_CANDIDATES, lanes, dtype=np.float32),
         products=zeros(entries, lanes, dtype=np.float32),
-        forms=zeros(entries, BATCH, padded(1), dtype=np.float32),
-        values=zeros(4, BATCH, padded(1), dtype=np.float32),
+        forms=zeros(entries, BATCH * LINE, dtype=np.float32),
+        values=zeros(5, BATCH * LINE, dtype=np.float32),
     )
 
 
@@ -114,7 +117,7 @@ def _prepare_products(forecasts: Forecasts, candidates: Candidates, lane: int) -
             store(candidates.products, (entry, lane), product)
             at_guess += product * load(forecasts.forms, (entry, lane))
             entry += 1
-    store(candidates.values, (PRIOR_AT_GUESS, 0, 0), at_guess)
+    store(candidates.values, (PRIOR_AT_GUESS, 0), at_guess)
 
 
 @inlined
@@ -122,14 +125,24 @@ def _combine(
     rows: Array, forecasts: Forecasts, candidates: Candidates, first: int, lane: int
 ) -> None:
     """Add each pair's stretch to the forecasts, and evaluate the stretch at their guesses."""
+    forms, values = candidates.forms, candidates.values
     for item in range(BATCH):
-        source, at_guess = candidates.pairs[first + item, 2], full(rows, 0)
-        for entry in range(len(candidates.forms)):
-            own = full(rows, rows[source, entry])
-            store(candidates.forms, (entry, item, 0), load(forecasts.forms, (entry, lane)) + own)
-            at_guess += load(candidates.products, (entry, lane)) * own
-        store(candidates.values, (AT_GUESS, item, 0), at_guess)
-        store(candidates.values, (DETERMINANT, item, 0), 0)
+        store(values, (AT_GUESS, item * LINE), 0)
+        store(values, (DETERMINANT, item * LINE), 1)
+        store(values, (LOG_DETERMINANT, item * LINE), 0)
+    for entry in range(len(forms)):
+        form, product = (
+            load(forecasts.forms, (entry, lane)),
+            load(candidates.products, (entry, lane)),
+        )
+        for item in range(BATCH):
+            own = rows[candidates.sources[first + item], entry]
+            store(forms, (entry, item * LINE), form + own)
+            store(
+                values,
+                (AT_GUESS, item * LINE),
+                load(values, (AT_GUESS, item * LINE)) + product * own,
+            )
 
 
 @inlined
@@ -138,19 +151,28 @@ def _integrate(forms: Array, values: Array, size: int) -> None:
     diagonal = 0
     for pivot in range(size):
         for item in range(BATCH):
-            value = max(load(forms, (diagonal, item, 0)), 1e-6)
-            store(values, (RECIPROCAL, item, 0), 1 / value)
-            store(values, (DETERMINANT, item, 0), load(values, (DETERMINANT, item, 0)) + log(value))
+            value = max(load(forms, (diagonal, item * LINE)), 1e-6)
+            store(values, (RECIPROCAL, item * LINE), 1 / value)
+            product = load(values, (DETERMINANT, item * LINE)) * value
+            if pivot % 4 == 3 or pivot == size - 1:  # Before the product can overflow.
+                logs = load(values, (LOG_DETERMINANT, item * LINE)) + log(product)
+                store(values, (LOG_DETERMINANT, item * LINE), logs)
+                product = full(values, 1)
+            store(values, (DETERMINANT, item * LINE), product)
         span = size + 1 - pivot
         entry = diagonal + span
         for row in range(1, span):
             for column in range(row, span):
                 for item in range(BATCH):
-                    left = load(forms, (diagonal + row, item, 0)) * load(
-                        values, (RECIPROCAL, item, 0)
+                    left = load(forms, (diagonal + row, item * LINE)) * load(
+                        values, (RECIPROCAL, item * LINE)
                     )
-                    right = load(forms, (diagonal + column, item, 0))
-                    store(forms, (entry, item, 0), load(forms, (entry, item, 0)) - left * right)
+                    right = load(forms, (diagonal + column, item * LINE))
+                    store(
+                        forms,
+                        (entry, item * LINE),
+                        load(forms, (entry, item * LINE)) - left * right,
+                    )
                 entry += 1
         diagonal += span
 
@@ -166,14 +188,16 @@ def _correct(rows: Array, candidates: Candidates, first: int, lane: int) -> None
     )
     for item in range(BATCH):
         pair = candidates.pairs[first + item]
-        peak = -0.5 * load(forms, (len(forms) - 1, item, 0))
-        rough = load(values, (AT_GUESS, item, 0))
+        peak = -0.5 * load(forms, (len(forms) - 1, item * LINE))
+        rough = load(values, (AT_GUESS, item * LINE))
         marked = load(at_mark, (pair[1], lane)) - load(at_mark, (pair[0], lane))
         exact = load(at_trial, (pair[1], lane)) - load(at_trial, (pair[0], lane))
         # The summary is right at its own peak, and its error grows with the cube of the distance.
-        gain = peak - rough - load(values, (PRIOR_AT_GUESS, 0, 0))
-        near = min(max(1 - gain / max(rows[pair[2], -1] - rough, 1e-3), 0), 1)
-        evidence = peak - 0.5 * load(values, (DETERMINANT, item, 0)) + exact - marked
+        gain = peak - rough - load(values, (PRIOR_AT_GUESS, 0))
+        near = min(
+            max(1 - gain / max(rows[candidates.sources[first + item], -1] - rough, 1e-3), 0), 1
+        )
+        evidence = peak - 0.5 * load(values, (LOG_DETERMINANT, item * LINE)) + exact - marked
         store(
             candidates.evidence,
             (first + item, lane),
@@ -195,7 +219,7 @@ def weigh_pairs(
         for first in range(last):
             pair, first_mark = pair_of(first, last), nearest_mark(stretches, session, trials[first])
             pairs[pair, 0], pairs[pair, 1] = first, last
-            pairs[pair, 2] = row_between(stretches, session, first_mark, last_mark)
+            candidates.sources[pair] = row_between(stretches, session, first_mark, last_mark)
     for lane in range(0, likelihood.shape[1], width(likelihood)):
         _prepare_products(forecasts, candidates, lane)
         for first in range(0, pair_of(0, count), BATCH):

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from dihmm_xr.kernels.compilation import Array, kernel
+from dihmm_xr.kernels.arrays import Array
+from dihmm_xr.kernels.compilation import kernel, pasted
 from dihmm_xr.kernels.duration_grid import (
     DurationGrid,
     carry_over,
@@ -17,10 +18,10 @@ from dihmm_xr.kernels.duration_grid import (
     weigh_cells,
 )
 from dihmm_xr.kernels.durations import draw_from_prior
+from dihmm_xr.kernels.labels import Labels, copy_label
 from dihmm_xr.kernels.model import Observations, Prior
 from dihmm_xr.kernels.randomness import accepts
 from dihmm_xr.kernels.segments import Pieces, Segments, copy_session, gather
-from dihmm_xr.kernels.state import Labels, copy_label
 from dihmm_xr.kernels.stretches import Stretches
 from dihmm_xr.kernels.transitions import Urn, tally
 from dihmm_xr.kernels.weights import (
@@ -88,7 +89,7 @@ def update_labels(model: Model, state: State, draft: Draft, rng: Generator) -> N
         labels.score[label] = score + duration_score(grid, prior, pieces, shares, r, p)
 
 
-@kernel
+@pasted
 def _follow(model: Model, state: State, draft: Draft, label: int, rng: Generator) -> float:
     """Carry one label's parameters over to its drafted segments; return the change in its score."""
     observations, prior, _, grid = model
@@ -104,16 +105,25 @@ def _follow(model: Model, state: State, draft: Draft, label: int, rng: Generator
 
 
 @kernel
-def settle(model: Model, state: State, draft: Draft, log_ratio: float, rng: Generator) -> bool:
-    """Decide on the draft, given its transition and proposal ratio, and adopt its parameters."""
+def follow_draft(model: Model, state: State, draft: Draft, rng: Generator) -> float:
+    """Carry the changed labels' parameters over to the draft; return the gain in their scores."""
+    gain = 0.0
     for label in range(len(draft.changed)):
         if draft.changed[label]:
-            log_ratio += _follow(model, state, draft, label, rng)
+            gain += _follow(model, state, draft, label, rng)
+    return gain
+
+
+@kernel
+def settle(
+    labels: Labels, drafted: Labels, changed: Array, log_ratio: float, rng: Generator
+) -> bool:
+    """Decide on the draft, and adopt its parameters if it is accepted."""
     if not accepts(rng, log_ratio):
         return False
-    for label in range(len(draft.changed)):
-        if draft.changed[label]:
-            copy_label(draft.labels, state.labels, label)
+    for label in range(len(changed)):
+        if changed[label]:
+            copy_label(drafted, labels, label)
     return True
 
 

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from dihmm_xr.kernels.compilation import Array, inlined, kernel, padded, zeros
+from dihmm_xr.kernels.arrays import Array, padded, zeros
+from dihmm_xr.kernels.compilation import inlined, kernel, pasted
 from dihmm_xr.kernels.durations import inside_unit, log_duration_posterior
 from dihmm_xr.kernels.lanes import exp, full, largest, load, store, total, width
 from dihmm_xr.kernels.model import Prior
@@ -180,7 +181,7 @@ def update_duration(
     return _nudge(prior, pieces, r, p, rng)
 
 
-@kernel
+@pasted
 def _nudge(prior: Prior, pieces: Pieces, r: int, p: float, rng: Generator) -> tuple[int, float]:
     """A small step in r and the log mean, for labels whose many segments outdo the grid."""
     scale = 1 / math.sqrt(pieces.counts[0])

@@ -4,7 +4,8 @@ import math
 
 from numpy.random import Generator
 
-from dihmm_xr.kernels.compilation import Array, kernel
+from dihmm_xr.kernels.arrays import Array
+from dihmm_xr.kernels.compilation import kernel
 from dihmm_xr.kernels.model import Prior
 from dihmm_xr.kernels.randomness import below, log_gamma_draw
 from dihmm_xr.kernels.segments import CENSORED, END, START, Pieces

@@ -4,7 +4,8 @@ The rest of the sampler sees choices only through three functions: each trial's 
 every label, the exact log-likelihood of a stretch of trials, and a Gaussian summary of a stretch.
 """
 
-from dihmm_xr.kernels.compilation import Array, inlined, kernel
+from dihmm_xr.kernels.arrays import Array
+from dihmm_xr.kernels.compilation import inlined, kernel
 from dihmm_xr.kernels.lanes import Lanes, exp, full, keep_first, load, log, store, total, width
 
 # Factors of at most 2 are multiplied up over this many trials before one log is taken.
@@ -17,7 +18,7 @@ RIDGE = 1 + 2e-5
 def fill_likelihoods(
     signed: Array, start: int, end: int, weights: Array, likelihood: Array, floor: float
 ) -> None:
-    """Write `likelihood(trial - start, label)`, at least `floor`, from `weights(feature, label)`."""
+    """Fill `likelihood(trial - start, label)`, at least `floor`, from weights(feature, label)."""
     for lane in range(0, weights.shape[1], width(weights)):
         for trial in range(start, end):
             logit = full(weights, 0)

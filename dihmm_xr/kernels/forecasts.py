@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dihmm_xr.kernels.arrays import Array, padded, zeros
 from dihmm_xr.kernels.collapsed import Model
-from dihmm_xr.kernels.compilation import Array, kernel, padded, zeros
+from dihmm_xr.kernels.compilation import kernel
 from dihmm_xr.kernels.duration_grid import DurationGrid, row_of_piece, weigh_cells
 from dihmm_xr.kernels.lanes import full, largest, load, store, total, width
 from dihmm_xr.kernels.model import Prior

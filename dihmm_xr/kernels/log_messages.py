@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from dihmm_xr.kernels.compilation import Array, inlined, kernel, zeros
+from dihmm_xr.kernels.arrays import Array, zeros
+from dihmm_xr.kernels.compilation import inlined, kernel
 from dihmm_xr.kernels.durations import log_pmf, log_survival
 from dihmm_xr.kernels.emission import log_likelihood
 from dihmm_xr.kernels.randomness import exponentiate, log_total, pick

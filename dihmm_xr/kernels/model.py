@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dihmm_xr.kernels.compilation import Array, padded, zeros
+from dihmm_xr.kernels.arrays import Array, padded, zeros
 
 
 class Observations(NamedTuple):
@@ -34,7 +34,7 @@ class Prior(NamedTuple):
 
 
 def observe(features: Array, choice: Array, session_start: Array) -> Observations:
-    """Lay out `features(trial, feature)` and `choice` (1 right, 0 left, -1 none) for the kernels."""
+    """Lay out `features(trial, feature)` and `choice` (1 right, 0 left, -1 none)."""
     num_trials, num_features = features.shape
     signed = zeros(num_features, padded(num_trials) + padded(1))
     signed[:, :num_trials] = features.T * np.where(choice < 0, 0, 2.0 * choice - 1)

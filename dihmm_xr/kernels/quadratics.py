@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from dihmm_xr.kernels.compilation import Array, inlined, kernel, padded, zeros
+from dihmm_xr.kernels.arrays import Array, padded, zeros
+from dihmm_xr.kernels.compilation import inlined, kernel
 from dihmm_xr.kernels.lanes import load, store, width
 
 

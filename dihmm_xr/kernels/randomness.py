@@ -4,7 +4,8 @@ import math
 
 from numpy.random import Generator
 
-from dihmm_xr.kernels.compilation import Array, inlined, kernel
+from dihmm_xr.kernels.arrays import Array
+from dihmm_xr.kernels.compilation import kernel
 
 
 @kernel
@@ -57,6 +58,17 @@ def pick(rng: Generator, weights: Array, count: int) -> tuple[int, float]:
 
 
 @kernel
+def pick_or_trace(rng: Generator, weights: Array, count: int, given: int) -> tuple[int, float]:
+    """As `pick`, but an index that is `given` (not -1) is only weighed."""
+    if given < 0:
+        return pick(rng, weights, count)
+    whole = 0.0
+    for index in range(count):
+        whole += weights[index]
+    return given, math.log(weights[given] / whole)
+
+
+@kernel
 def log_total(logs: Array, count: int, without: int) -> float:
     """The log of the sum of the first `count` exponentials, leaving one index out (or -1)."""
     top = -math.inf
@@ -65,7 +77,7 @@ def log_total(logs: Array, count: int, without: int) -> float:
             top = max(top, logs[index])
     whole = 0.0
     for index in range(count):
-        if index != without and logs[index] > top - 40:
+        if index != without and logs[index] >= top - 40:
             whole += math.exp(logs[index] - top)
     return top + math.log(whole)
 
@@ -76,16 +88,3 @@ def exponentiate(logs: Array, count: int) -> None:
     whole = log_total(logs, count, -1)
     for index in range(count):
         logs[index] = math.exp(logs[index] - whole)
-
-
-@inlined
-def copy(source: Array, target: Array) -> None:
-    """`target[...] = source`, which numba compiles only with a temporary array."""
-    for index in range(source.size):
-        target.flat[index] = source.flat[index]
-
-
-@inlined
-def clear(target: Array) -> None:
-    for index in range(target.size):
-        target.flat[index] = 0

@@ -3,12 +3,12 @@
 import math
 from typing import NamedTuple
 
+from dihmm_xr.kernels.arrays import Array, copy
 from dihmm_xr.kernels.collapsed import State
-from dihmm_xr.kernels.compilation import Array, kernel
+from dihmm_xr.kernels.compilation import kernel
 from dihmm_xr.kernels.emission import log_likelihood
 from dihmm_xr.kernels.model import Observations
-from dihmm_xr.kernels.randomness import copy
-from dihmm_xr.kernels.segments import END, LABEL, START, slots_of
+from dihmm_xr.kernels.segments import segment_at, slots_of
 
 
 class Records(NamedTuple):
@@ -33,11 +33,7 @@ def record(
     logs = observations.num_missing * math.log(2)
     for session in range(len(segments.stop)):
         for slot in slots_of(segments, session):
-            label, start, end = (
-                segments.slots[slot, LABEL],
-                segments.slots[slot, START],
-                segments.slots[slot, END],
-            )
+            label, start, end = segment_at(segments, slot)
             weights = labels.weights[label, session]
             logs += log_likelihood(observations.signed, start, end, weights)
             records.sizes[draw, label] += end - start

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from dihmm_xr.kernels.arrays import Array, clear, padded, zeros
 from dihmm_xr.kernels.candidates import (
     MOST_CANDIDATES,
     Candidates,
@@ -20,12 +21,19 @@ from dihmm_xr.kernels.candidates import (
     pair_of,
     weigh_pairs,
 )
-from dihmm_xr.kernels.collapsed import Draft, Model, State, conclude, settle
-from dihmm_xr.kernels.compilation import Array, inlined, kernel, padded, zeros
+from dihmm_xr.kernels.collapsed import Draft, Model, State, conclude, follow_draft, settle
+from dihmm_xr.kernels.compilation import inlined, kernel
 from dihmm_xr.kernels.forecasts import Forecasts, allocate_forecasts, forecast
 from dihmm_xr.kernels.lanes import exp, full, load, log, store, width
-from dihmm_xr.kernels.randomness import clear, pick
-from dihmm_xr.kernels.segments import END, LABEL, START, Segments, append, empty_session, slots_of
+from dihmm_xr.kernels.randomness import pick_or_trace
+from dihmm_xr.kernels.segments import (
+    END,
+    LABEL,
+    Segments,
+    append,
+    empty_session,
+    mark_changes,
+)
 from dihmm_xr.kernels.transitions import tally
 
 LEAST_LOG = -40.0
@@ -93,16 +101,6 @@ def _pass_backwards(row_of: Array, work: RecutWork, count: int, log_bonus: float
 
 
 @kernel
-def _choose(terms: Array, count: int, given: int, rng: Generator) -> tuple[int, float]:
-    if given < 0:
-        return pick(rng, terms, count)
-    whole = 0.0
-    for index in range(count):
-        whole += terms[index]
-    return given, math.log(terms[given] / whole)
-
-
-@kernel
 def _walk(
     work: RecutWork, count: int, segments: Segments, session: int, draw: bool, rng: Generator
 ) -> float:
@@ -113,35 +111,18 @@ def _walk(
     while first < count - 1:
         for target in range(len(arrival)):
             terms[target] = float(arrival[target, label]) * work.paths.starting[first, target]
-        label, log_label = _choose(
-            terms, len(arrival), -1 if draw else segments.slots[slot, LABEL], rng
+        label, log_label = pick_or_trace(
+            rng, terms, len(arrival), -1 if draw else segments.slots[slot, LABEL]
         )
         given = -1
         for last in range(first + 1, count):
             terms[last - first - 1] = work.candidates.evidence[pair_of(first, last), label]
             if not draw and trials[last] == segments.slots[slot, END]:
                 given = last - first - 1
-        skipped, log_end = _choose(terms, count - first - 1, given, rng)
+        skipped, log_end = pick_or_trace(rng, terms, count - first - 1, given)
         append(segments, session, label, trials[first], trials[first + skipped + 1])
         slot, first, log_chance = slot + 1, first + skipped + 1, log_chance + log_label + log_end
     return log_chance
-
-
-@kernel
-def _mark_changes(old: Segments, new: Segments, session: int, changed: Array) -> bool:
-    """Mark the label of each old segment that is not among the new; return whether there is one."""
-    found = False
-    for slot in slots_of(old, session):
-        kept = False
-        for other in slots_of(new, session):
-            same_trials = (
-                new.slots[other, START] == old.slots[slot, START]
-                and new.slots[other, END] == old.slots[slot, END]
-            )
-            kept |= same_trials and new.slots[other, LABEL] == old.slots[slot, LABEL]
-        changed[old.slots[slot, LABEL]] |= not kept
-        found |= not kept
-    return found
 
 
 @kernel
@@ -162,9 +143,10 @@ def recut_session(
     log_ratio -= _walk(work, count, new, session, True, rng)
     log_ratio += tally(urn, new, session, 1) + log_bonus * (new.stop[session] - old.stop[session])
     clear(draft.changed)
-    if not _mark_changes(old, new, session, draft.changed):
+    if not mark_changes(old, new, session, draft.changed):
         return False
-    _mark_changes(new, old, session, draft.changed)
-    accepted = settle(model, state, draft, log_ratio, rng)
+    mark_changes(new, old, session, draft.changed)
+    log_ratio += follow_draft(model, state, draft, rng)
+    accepted = settle(state.labels, draft.labels, draft.changed, log_ratio, rng)
     conclude(urn, old, new, session, accepted)
     return accepted

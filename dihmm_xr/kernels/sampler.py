@@ -3,21 +3,29 @@
 import numpy as np
 from numpy.random import Generator
 
+from dihmm_xr.kernels.arrays import Array, zeros
 from dihmm_xr.kernels.collapsed import Draft, Model, State
-from dihmm_xr.kernels.compilation import Array, zeros
 from dihmm_xr.kernels.duration_grid import build_grid
+from dihmm_xr.kernels.labels import allocate_labels
 from dihmm_xr.kernels.model import Observations, Prior
 from dihmm_xr.kernels.records import Records
 from dihmm_xr.kernels.recuts import allocate_recut_work
 from dihmm_xr.kernels.segments import allocate_pieces, labels_of, segments_of
 from dihmm_xr.kernels.sessions import allocate_session_work
-from dihmm_xr.kernels.state import allocate_labels
 from dihmm_xr.kernels.stretches import summarise_stretches
 from dihmm_xr.kernels.sweep import MOVES, Schedule, Work, run_sweeps
 from dihmm_xr.kernels.transitions import allocate_urn
 from dihmm_xr.kernels.weights import allocate_laplace
 
-PLAIN_GIBBS = Schedule(rounds=0, recuts=0, swaps=0)
+PLAIN_GIBBS = Schedule(recuts=0, swaps=0)
+
+
+def with_moves(num_sessions: int) -> Schedule:
+    """About as much time on moves as on the Gibbs sweep.
+
+    A move's cost grows with the animal, so their number is capped to keep a sweep linear in it.
+    """
+    return Schedule(recuts=min(2 + num_sessions // 2, 24), swaps=min(20 + 3 * num_sessions, 120))
 
 
 def build_model(observations: Observations, prior: Prior) -> Model:

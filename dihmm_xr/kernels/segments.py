@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dihmm_xr.kernels.compilation import Array, inlined, kernel, zeros
+from dihmm_xr.kernels.arrays import Array, zeros
+from dihmm_xr.kernels.compilation import inlined, kernel
 
 
 class Segments(NamedTuple):
@@ -60,6 +61,16 @@ def slots_of(segments: Segments, session: int) -> range:
 
 
 @inlined
+def segment_at(segments: Segments, slot: int) -> tuple[int, int, int]:
+    return segments.slots[slot, LABEL], segments.slots[slot, START], segments.slots[slot, END]
+
+
+@inlined
+def piece_at(pieces: Pieces, piece: int) -> tuple[int, int, int]:
+    return pieces.rows[piece, VISIT], pieces.rows[piece, START], pieces.rows[piece, END]
+
+
+@inlined
 def empty_session(segments: Segments, session: int) -> None:
     segments.stop[session] = segments.session_start[session]
 
@@ -105,3 +116,16 @@ def gather(segments: Segments, label: int, pieces: Pieces, without: int) -> None
         pieces.sessions[visits] = session
         visits += count > before
     pieces.counts[0], pieces.counts[1] = count, visits
+
+
+@kernel
+def mark_changes(old: Segments, new: Segments, session: int, changed: Array) -> bool:
+    """Mark the label of each old segment that is not among the new; return whether there is one."""
+    found = False
+    for slot in slots_of(old, session):
+        kept = False
+        for other in slots_of(new, session):
+            kept |= segment_at(new, other) == segment_at(old, slot)
+        changed[old.slots[slot, LABEL]] |= not kept
+        found |= not kept
+    return found

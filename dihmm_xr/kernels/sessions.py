@@ -12,9 +12,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import DTypeLike
 
-from dihmm_xr.kernels.compilation import Array, kernel, padded, zeros
+from dihmm_xr.kernels.arrays import Array, padded, zeros
+from dihmm_xr.kernels.compilation import kernel
 from dihmm_xr.kernels.durations import log_duration
 from dihmm_xr.kernels.emission import fill_likelihoods, log_likelihood
+from dihmm_xr.kernels.labels import Labels
 from dihmm_xr.kernels.log_messages import (
     LogMessages,
     allocate_log_messages,
@@ -24,23 +26,30 @@ from dihmm_xr.kernels.log_messages import (
 from dihmm_xr.kernels.messages import (
     Messages,
     allocate_messages,
-    draw_forwards,
     log_evidence,
     pass_backwards,
     set_laws,
+    walk_forwards,
 )
 from dihmm_xr.kernels.model import Observations, Prior
 from dihmm_xr.kernels.randomness import accepts, normal
-from dihmm_xr.kernels.segments import END, LABEL, START, Segments, copy_session, slots_of, uses
-from dihmm_xr.kernels.state import Labels
+from dihmm_xr.kernels.segments import (
+    LABEL,
+    Segments,
+    copy_session,
+    segment_at,
+    slots_of,
+    uses,
+)
 
 MOST_TRIES = 30
-# Rounding can take the messages this far below the truth, in logs: a session, and a trial.
-SLACK, SLACK_PER_TRIAL = 1e-3, 1e-6
+# A draw that the messages overrate by more than this, in logs, may be drawn again.
+TOLERANCE = 2.0
 
 
 class SessionWork(NamedTuple):
     messages: Messages
+    signed: Array  # the observations, in the messages' precision
     log_messages: LogMessages
     weights: Array  # (label, feature) in the session at hand
     lane_weights: Array  # the same, transposed for the messages
@@ -55,6 +64,7 @@ def allocate_session_work(
     lengths, num_features = np.diff(observations.session_start), len(observations.signed)
     return SessionWork(
         messages=allocate_messages(lengths.max(), num_labels, dtype),
+        signed=observations.signed_single if dtype == np.float32 else observations.signed,
         log_messages=allocate_log_messages(lengths.max(), num_labels),
         weights=zeros(num_labels, num_features),
         lane_weights=zeros(num_features, padded(num_labels, dtype), dtype=dtype),
@@ -90,11 +100,7 @@ def _log_joint(
     """The exact log probability of one session's segments and choices."""
     source, logs = len(weights), 0.0
     for slot in slots_of(segments, session):
-        label, start, end = (
-            segments.slots[slot, LABEL],
-            segments.slots[slot, START],
-            segments.slots[slot, END],
-        )
+        label, start, end = segment_at(segments, slot)
         censored = slot == segments.stop[session] - 1
         logs += log_rows[source, label] + log_likelihood(signed, start, end, weights[label])
         logs += log_duration(end - start, censored, labels.r[label], labels.p[label])
@@ -103,10 +109,10 @@ def _log_joint(
 
 
 @kernel
-def bound_evidence(
+def pass_messages(
     observations: Observations, work: SessionWork, log_rows: Array, session: int
 ) -> float:
-    """Pass the fast messages under `work.weights`; return their bound on the log evidence."""
+    """Pass the fast messages under `work.weights`; return their log evidence."""
     start, end = observations.session_start[session], observations.session_start[session + 1]
     messages = work.messages
     for lane in range(work.lane_weights.shape[1]):
@@ -114,7 +120,7 @@ def bound_evidence(
         for feature in range(len(work.lane_weights)):
             work.lane_weights[feature, lane] = work.weights[label, feature]
     fill_likelihoods(
-        observations.signed, start, end, work.lane_weights, messages.likelihood, messages.floor
+        work.signed, start, end, work.lane_weights, messages.likelihood, messages.floor
     )
     return log_evidence(messages, pass_backwards(messages, end - start), log_rows[-1])
 
@@ -128,21 +134,28 @@ def draw_segments(
     drawn: Segments,
     session: int,
     rng: Generator,
-) -> None:
-    """An exact draw given `work.weights`, by rejection sampling from the fast messages."""
+) -> float:
+    """Propose segments given `work.weights`; return the log ratio that makes the draw exact.
+
+    This is Tierney's (1994) rejection sampling chain. Where floors swamp the fast messages, every
+    try fails, whatever the present segments are, and the messages in logs give an exact draw.
+    """
     start, end = observations.session_start[session], observations.session_start[session + 1]
-    signed = observations.signed
-    bound = bound_evidence(observations, work, log_rows, session)
-    bound += SLACK + SLACK_PER_TRIAL * (end - start)
-    for _ in range(MOST_TRIES):
-        log_chance = draw_forwards(work.messages, log_rows[-1], drawn, session, rng)
-        exact = _log_joint(signed, labels, log_rows, work.weights, drawn, session)
-        if accepts(rng, exact - log_chance - bound):
-            return
+    signed, weights = observations.signed, work.weights
+    level = pass_messages(observations, work, log_rows, session) - TOLERANCE
+    present = 0.0
+    for attempt in range(MOST_TRIES + 1):  # The first only weighs the present segments.
+        log_chance = walk_forwards(work.messages, log_rows[-1], drawn, session, attempt > 0, rng)
+        surplus = _log_joint(signed, labels, log_rows, weights, drawn, session) - log_chance - level
+        if attempt == 0:
+            present = surplus if surplus > 0 else 0.0
+        elif accepts(rng, surplus):
+            return max(surplus, 0.0) - present
     work.fallbacks[0] += 1
     messages = work.log_messages
     pass_backwards_in_logs(messages, signed, start, end, work.weights, labels.r, labels.p, log_rows)
     draw_forwards_in_logs(messages, log_rows, drawn, session, rng)
+    return 0.0
 
 
 @kernel
@@ -180,8 +193,7 @@ def update_sessions(
                 if uses(segments, session, label):
                     weights[feature] = path[session, feature]
                 path[session, feature] = weights[feature]
-        draw_segments(observations, labels, log_rows, work, proposed, session, rng)
-        log_ratio = 0.0
+        log_ratio = draw_segments(observations, labels, log_rows, work, proposed, session, rng)
         for label in range(prior.num_labels):
             change = int(uses(proposed, session, label)) - int(uses(segments, session, label))
             log_ratio += change * work.log_rho[label]

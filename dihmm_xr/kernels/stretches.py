@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dihmm_xr.kernels.compilation import Array, entry_point, inlined, kernel, zeros
+from dihmm_xr.kernels.arrays import Array, clear, zeros
+from dihmm_xr.kernels.compilation import entry_point, inlined, kernel
 from dihmm_xr.kernels.emission import CHUNK, add_summary
 from dihmm_xr.kernels.model import Observations, Prior
 from dihmm_xr.kernels.quadratics import allocate_forms, clear_form, find_peak
-from dihmm_xr.kernels.randomness import clear
 
 NUMBERS_PER_TRIAL = 32
 MOST_INTERVALS = 64

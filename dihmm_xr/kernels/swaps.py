@@ -6,9 +6,19 @@ hands sessions from one to the other, or crosses their histories over.
 
 from numpy.random import Generator
 
-from dihmm_xr.kernels.collapsed import Draft, Model, State, assess, conclude, exchange, settle
-from dihmm_xr.kernels.compilation import Array, inlined, kernel
-from dihmm_xr.kernels.randomness import accepts, below, clear, uniform
+from dihmm_xr.kernels.arrays import Array, clear
+from dihmm_xr.kernels.collapsed import (
+    Draft,
+    Model,
+    State,
+    assess,
+    conclude,
+    exchange,
+    follow_draft,
+    settle,
+)
+from dihmm_xr.kernels.compilation import inlined, kernel
+from dihmm_xr.kernels.randomness import accepts, below, uniform
 from dihmm_xr.kernels.segments import END, LABEL, Segments, slots_of, uses
 
 # How far, in logs, the rough evidence may err before the first test costs any acceptances.
@@ -24,27 +34,36 @@ def _label_at(segments: Segments, session: int, trial: int) -> int:
 
 
 @kernel
+def _window(anchor: int, num_sessions: int, rng: Generator) -> tuple[int, int, float]:
+    """A range of sessions around the anchor, and the share of them to take."""
+    kind = below(rng, 4)
+    if kind == 0:
+        return 0, anchor + 1, 1.0
+    if kind == 1:
+        return anchor, num_sessions, 1.0
+    if kind == 2:
+        return anchor, anchor + int(2 * num_sessions ** uniform(rng)), 1.0
+    return 0, num_sessions, uniform(rng)
+
+
+@kernel
 def _choose(
     segments: Segments, num_labels: int, chosen: Array, rng: Generator
 ) -> tuple[int, int, int]:
-    """Choose two labels and list some sessions that use either, as likely after the swap as before."""
+    """Choose two labels and some of their sessions; the same choice is as likely after the swap."""
     num_sessions = len(segments.stop)
     anchor = below(rng, num_sessions)
     start, end = segments.session_start[anchor], segments.session_start[anchor + 1]
     first = _label_at(segments, anchor, start + below(rng, end - start))
     second = (first + 1 + below(rng, num_labels - 1)) % num_labels
-    kind, count = uniform(rng), 0
-    low = 0 if kind < 0.25 or kind > 0.7 else anchor
-    high = num_sessions if 0.25 < kind < 0.5 or kind > 0.7 else anchor + 1
-    if 0.5 < kind < 0.7:
-        high = min(anchor + int(2 * num_sessions ** uniform(rng)), num_sessions)
-    share = uniform(rng) if kind > 0.7 else 1.0
-    for session in range(low, high):
-        either = uses(segments, session, first) or uses(segments, session, second)
-        if either and (session == anchor or share == 1 or uniform(rng) < share):
+    low, high, share = _window(anchor, num_sessions, rng)
+    count, spared = 0, False
+    for session in range(num_sessions):
+        if uses(segments, session, first) or uses(segments, session, second):
+            taken = low <= session < high and (session == anchor or uniform(rng) < share)
             chosen[count] = session
-            count += 1
-    return first, second, count
+            count, spared = count + taken, spared or not taken
+    return first, second, count if spared else 0  # A swap everywhere would only rename them.
 
 
 @kernel
@@ -60,6 +79,8 @@ def _swap_noise(noise: Array, first: int, second: int, sessions: Array) -> None:
 def swap_labels(model: Model, state: State, draft: Draft, chosen: Array, rng: Generator) -> bool:
     """Propose one swap. Look-ups reject most; the exact test makes up for their verdict."""
     first, second, count = _choose(state.segments, model.prior.num_labels, chosen, rng)
+    if count == 0:
+        return False
     sessions, slots, log_ratio = chosen[:count], draft.segments.slots, 0.0
     for session in sessions:
         for slot in slots_of(draft.segments, session):
@@ -75,7 +96,8 @@ def swap_labels(model: Model, state: State, draft: Draft, chosen: Array, rng: Ge
     accepted = accepts(rng, there)
     if accepted:
         _swap_noise(state.noise, first, second, sessions)
-        accepted = settle(model, state, draft, log_ratio + back - there, rng)
+        log_ratio += follow_draft(model, state, draft, rng) + back - there
+        accepted = settle(state.labels, draft.labels, draft.changed, log_ratio, rng)
         if not accepted:
             _swap_noise(state.noise, first, second, sessions)
     for session in sessions:

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
+from dihmm_xr.kernels.arrays import Array, clear
 from dihmm_xr.kernels.collapsed import Draft, Model, State, update_labels
-from dihmm_xr.kernels.compilation import Array, entry_point, inlined
-from dihmm_xr.kernels.randomness import below, clear
+from dihmm_xr.kernels.compilation import entry_point, inlined, pasted
+from dihmm_xr.kernels.randomness import below
 from dihmm_xr.kernels.records import Records, record
 from dihmm_xr.kernels.recuts import RecutWork, recut_session
 from dihmm_xr.kernels.sessions import SessionWork, update_sessions
@@ -18,11 +19,11 @@ GIBBS, RECUT, SWAP = range(len(MOVES))
 
 
 class Schedule(NamedTuple):
-    """A sweep is so many rounds of moves, then a plain Gibbs sweep."""
+    """How often a sweep makes each update of the segments."""
 
-    rounds: int
-    recuts: int  # a round
-    swaps: int  # after each recut
+    recuts: int
+    swaps: int
+    gibbs: int = 1
 
 
 class Work(NamedTuple):
@@ -41,36 +42,38 @@ def _count(outcomes: Array, move: int, accepted: int, proposed: int) -> None:
     outcomes[move, 1] += proposed
 
 
-@inlined
-def _move(model: Model, state: State, work: Work, schedule: Schedule, rng: Generator) -> None:
-    num_sessions = len(state.segments.stop)
-    first = below(rng, num_sessions)
-    for step in range(schedule.recuts):
-        session = (first + step) % num_sessions
-        accepted = recut_session(model, state, work.draft, work.recuts, session, rng)
-        _count(work.outcomes, RECUT, accepted, 1)
-        for _ in range(schedule.swaps):
-            _count(work.outcomes, SWAP, swap_labels(model, state, work.draft, work.chosen, rng), 1)
-
-
-@inlined
+@pasted
 def _sweep(model: Model, state: State, work: Work, schedule: Schedule, rng: Generator) -> None:
-    observations, prior = model.observations, model.prior
-    rounds = schedule.rounds if prior.num_labels > 1 else 0
-    clear(work.outcomes)
+    observations, prior, draft, outcomes = (
+        model.observations,
+        model.prior,
+        work.draft,
+        work.outcomes,
+    )
+    num_sessions, several = len(state.segments.stop), prior.num_labels > 1
+    clear(outcomes)
     recount(state.urn, state.segments)
-    for done in range(rounds + 1):
-        update_labels(model, state, work.draft, rng)
-        update_hierarchy(prior, state.urn, work.hyper, rng)
-        if done < rounds:
-            _move(model, state, work, schedule, rng)
+    update_labels(model, state, draft, rng)
+    update_hierarchy(prior, state.urn, work.hyper, rng)
+    first = below(rng, num_sessions)
+    for step in range(schedule.recuts * several):
+        session = (first + step) % num_sessions
+        _count(outcomes, RECUT, recut_session(model, state, draft, work.recuts, session, rng), 1)
+    for _ in range(schedule.swaps * several):
+        _count(outcomes, SWAP, swap_labels(model, state, draft, work.chosen, rng), 1)
     draw_rows(state.urn, work.log_rows, rng)
-    if prior.num_labels > 1:
-        segments, drafted = state.segments, work.draft.segments
+    for _ in range(schedule.gibbs * several):
         accepted = update_sessions(
-            observations, prior, state.labels, work.log_rows, segments, drafted, work.sessions, rng
+            observations,
+            prior,
+            state.labels,
+            work.log_rows,
+            state.segments,
+            draft.segments,
+            work.sessions,
+            rng,
         )
-        _count(work.outcomes, GIBBS, accepted, len(segments.stop))
+        _count(outcomes, GIBBS, accepted, num_sessions)
 
 
 @entry_point

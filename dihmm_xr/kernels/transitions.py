@@ -6,18 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from dihmm_xr.kernels.compilation import Array, inlined, kernel, zeros
+from dihmm_xr.kernels.arrays import Array, clear, copy, zeros
+from dihmm_xr.kernels.compilation import inlined, kernel, pasted
 from dihmm_xr.kernels.model import Prior
-from dihmm_xr.kernels.randomness import (
-    accepts,
-    clear,
-    copy,
-    log_gamma_draw,
-    log_total,
-    normal,
-    pick,
-    uniform,
-)
+from dihmm_xr.kernels.randomness import accepts, log_gamma_draw, log_total, normal, pick, uniform
 from dihmm_xr.kernels.segments import LABEL, Segments, slots_of
 
 # log beta is about -1 / gamma, which must stay a float64.
@@ -187,7 +179,7 @@ def _wide_step(prior: Prior, rng: Generator) -> float:
     return normal(rng) * 0.5 * (4 / min(prior.concentration_shape, 1.0)) ** uniform(rng)
 
 
-@kernel
+@pasted
 def update_popularity(prior: Prior, urn: Urn, saved: Array, rng: Generator) -> float:
     """Metropolis steps on each beta; returns the log density reached."""
     copy(urn.hyper, saved)

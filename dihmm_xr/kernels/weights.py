@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from dihmm_xr.kernels.compilation import Array, inlined, kernel, zeros
+from dihmm_xr.kernels.arrays import Array, clear, copy, zeros
+from dihmm_xr.kernels.compilation import inlined, kernel
 from dihmm_xr.kernels.emission import CHUNK, add_summary, log_likelihood
 from dihmm_xr.kernels.model import Observations, Prior
 from dihmm_xr.kernels.quadratics import (
@@ -23,8 +24,8 @@ from dihmm_xr.kernels.quadratics import (
     step_variance,
     value_at_zero,
 )
-from dihmm_xr.kernels.randomness import clear, copy, log_uniform, normal, uniform
-from dihmm_xr.kernels.segments import END, START, VISIT, Pieces
+from dihmm_xr.kernels.randomness import log_uniform, normal, uniform
+from dihmm_xr.kernels.segments import Pieces, piece_at
 from dihmm_xr.kernels.stretches import Stretches, add_stretch
 
 MOST_NEWTON_STEPS = 6
@@ -57,7 +58,7 @@ def allocate_laplace(num_sessions: int, num_features: int) -> Laplace:
 
 
 @inlined
-def _variances(prior: Prior, visit: int, feature: int) -> float:
+def _prior_variance(prior: Prior, visit: int, feature: int) -> float:
     return prior.drift[feature] if visit else prior.initial[feature]
 
 
@@ -79,11 +80,7 @@ def _filter_backwards(prior: Prior, num_visits: int, laplace: Laplace) -> float:
 def rough_evidence(stretches: Stretches, prior: Prior, pieces: Pieces, laplace: Laplace) -> float:
     """The log probability of the label's choices, weights integrated out, from look-ups alone."""
     for piece in range(pieces.counts[0]):
-        visit, start, end = (
-            pieces.rows[piece, VISIT],
-            pieces.rows[piece, START],
-            pieces.rows[piece, END],
-        )
+        visit, start, end = piece_at(pieces, piece)
         add_stretch(stretches, pieces.sessions[visit], start, end, laplace.summaries[visit])
     return _filter_backwards(prior, pieces.counts[1], laplace)
 
@@ -111,11 +108,7 @@ def refine(observations: Observations, prior: Prior, pieces: Pieces, laplace: La
     _recentre(num_visits, laplace, math.inf)
     for _ in range(MOST_NEWTON_STEPS):
         for piece in range(pieces.counts[0]):
-            visit, start, end = (
-                pieces.rows[piece, VISIT],
-                pieces.rows[piece, START],
-                pieces.rows[piece, END],
-            )
+            visit, start, end = piece_at(pieces, piece)
             centre, form = laplace.centre[visit], laplace.summaries[visit]
             add_summary(observations.signed_single, start, end, centre, form, laplace.scratch)
         _filter_backwards(prior, num_visits, laplace)
@@ -138,7 +131,7 @@ def weights_from_noise(
     for visit in range(pieces.counts[1]):
         session, steps = pieces.sessions[visit], laplace.steps[visit]
         for feature in range(len(position) - 1, -1, -1):
-            variance = _variances(prior, visit, feature)
+            variance = _prior_variance(prior, visit, feature)
             if variance > 0:
                 spread = math.sqrt(step_variance(steps, feature))
                 change = step_mean(steps, feature, position) + spread * noise[session, feature]
@@ -146,9 +139,8 @@ def weights_from_noise(
                 score += 0.5 * (noise[session, feature] ** 2 - change**2 / variance)
             weights[session, feature] = position[feature]
     for piece in range(pieces.counts[0]):
-        session = pieces.sessions[pieces.rows[piece, VISIT]]
-        start, end = pieces.rows[piece, START], pieces.rows[piece, END]
-        score += log_likelihood(observations.signed, start, end, weights[session])
+        visit, start, end = piece_at(pieces, piece)
+        score += log_likelihood(observations.signed, start, end, weights[pieces.sessions[visit]])
     return score
 
 
@@ -166,7 +158,7 @@ def noise_from_weights(
     for visit in range(pieces.counts[1]):
         session, steps = pieces.sessions[visit], laplace.steps[visit]
         for feature in range(len(position) - 1, -1, -1):
-            if _variances(prior, visit, feature) > 0:
+            if _prior_variance(prior, visit, feature) > 0:
                 expected = position[feature] + step_mean(steps, feature, position)
                 spread = math.sqrt(step_variance(steps, feature))
                 noise[session, feature] = (weights[session, feature] - expected) / spread

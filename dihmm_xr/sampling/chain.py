@@ -4,21 +4,23 @@ from typing import Any, Self
 
 import numpy as np
 import xarray as xr
+from dask.tokenize import tokenize
 from numpy.random import Generator
+from zict import LRU
 
 from dihmm_xr.errors import InputError
+from dihmm_xr.kernels.arrays import Array
 from dihmm_xr.kernels.collapsed import Model
-from dihmm_xr.kernels.compilation import Array
 from dihmm_xr.kernels.model import Prior, observe
 from dihmm_xr.kernels.records import Records
-from dihmm_xr.kernels.sampler import PLAIN_GIBBS, Sampler, build_model, first_values
-from dihmm_xr.kernels.sweep import MOVES, Schedule
+from dihmm_xr.kernels.sampler import PLAIN_GIBBS, Sampler, build_model, first_values, with_moves
+from dihmm_xr.kernels.sweep import MOVES
 from dihmm_xr.schema.draws import POSTERIOR, SAMPLE_STATS
 from dihmm_xr.settings.model import ModelSettings
 
 __all__ = ["MOVES", "Chain", "check_model", "compile_kernels"]
 
-WITH_MOVES = Schedule(rounds=4, recuts=15, swaps=10)
+_MODELS: LRU[str, Model] = LRU(4, {})
 
 
 class Chain:
@@ -26,7 +28,8 @@ class Chain:
 
     def __init__(self, sampler: Sampler, rng: Generator, sweeps: int, moves: bool) -> None:
         self.sampler, self.rng, self.sweeps = sampler, rng, sweeps
-        self.schedule = WITH_MOVES if moves else PLAIN_GIBBS
+        num_sessions = len(sampler.state.segments.stop)
+        self.schedule = with_moves(num_sessions) if moves else PLAIN_GIBBS
 
     @classmethod
     def start(
@@ -100,21 +103,28 @@ def _drift_variances(trials: xr.Dataset, model: ModelSettings) -> Array:
 
 
 def _build(trials: xr.Dataset, model: ModelSettings) -> Model:
-    drift = _drift_variances(trials, model)
-    prior = Prior(
-        model.labels,
-        drift,
-        np.full(len(drift), float(model.initial_variance)),
-        float(model.concentration_shape),
-        float(model.concentration_rate),
-        float(model.initial_concentration),
-        *model.duration_r,
-        *(float(value) for value in model.duration_p),  # type: ignore[arg-type]
-    )
     session = trials["trial_session"].values
     session_start = np.r_[0, np.flatnonzero(np.diff(session)) + 1, len(session)]
     features = trials["features"].transpose("trial", "feature").values
-    return build_model(observe(features, trials["choice"].values, session_start), prior)
+    drift = _drift_variances(trials, model)
+    prior = Prior(
+        num_labels=model.labels,
+        drift=drift,
+        initial=np.full(len(drift), float(model.initial_variance)),
+        concentration_shape=float(model.concentration_shape),
+        concentration_rate=float(model.concentration_rate),
+        initial_concentration=float(model.initial_concentration),
+        least_r=model.duration_r[0],
+        greatest_r=model.duration_r[1],
+        p_successes=float(model.duration_p[0]),
+        p_failures=float(model.duration_p[1]),
+    )
+    observations = observe(features, trials["choice"].values, session_start)
+    # Every block of every chain resumes from the same, read-only model.
+    key = tokenize(observations, prior)
+    if (built := _MODELS.get(key)) is None:
+        built = _MODELS[key] = build_model(observations, prior)
+    return built
 
 
 def _first_labels(session_start: Array, num_labels: int, start: int, rng: Generator) -> Array:

@@ -1,11 +1,11 @@
-"""Everything that a chain changes."""
+"""The parameters that each label has for itself."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from dihmm_xr.kernels.compilation import Array, kernel, zeros
-from dihmm_xr.kernels.randomness import copy
+from dihmm_xr.kernels.arrays import Array, copy, zeros
+from dihmm_xr.kernels.compilation import kernel
 
 
 class Labels(NamedTuple):
