@@ -1,6 +1,7 @@
 """Figures drawn with hvplot, on its Bokeh or Matplotlib backend."""
 
 import math
+import uuid
 from typing import Any
 
 import holoviews as hv
@@ -22,11 +23,11 @@ def draw(figure: Figure, title: str) -> hv.Layout:
     """Lay a figure's panels out on a grid."""
     columns, keyed = max(map(len, figure)), _with_legend(figure)
     cells: list[hv.Overlay | hv.Empty] = []
+    shared = _axis_name()
     for row in figure:
         for panel in row:
-            # HoloViews links the axes whose dimensions have the same name.
-            x = "x" if panel.linked else f"x{len(cells)}"
-            cells.append(_panel(panel, x, f"y{len(cells)}", legend=any(panel is k for k in keyed)))
+            x, legend = shared if panel.linked else _axis_name(), any(panel is k for k in keyed)
+            cells.append(_panel(panel, x, _axis_name(), legend=legend))
         cells += [hv.Empty() for _ in range(columns - len(row))]
     layout = hv.Layout(cells).cols(columns).opts(title=_literal(title))
     if _on_bokeh():
@@ -34,6 +35,11 @@ def draw(figure: Figure, title: str) -> hv.Layout:
     # HoloViews scales the whole grid from the size of its widest column.
     inches = (max(panel.width for panel in figure[-1]) + AXIS_ROOM) / PIXELS_AN_INCH
     return layout.opts(sublabel_format="", aspect_weight=1, tight=True, fig_inches=inches)
+
+
+def _axis_name() -> str:
+    """HoloViews and Panel join all axes of one name, also across figures shown together."""
+    return f"axis_{uuid.uuid4().hex[:8]}"
 
 
 def _with_legend(figure: Figure) -> list[Panel]:

@@ -3,6 +3,7 @@ import logging
 import holoviews as hv
 import hvplot
 import pytest
+from bokeh.models import Plot
 
 import dihmm_xr as dx
 
@@ -54,6 +55,12 @@ def test_a_task_with_no_stimulus_has_no_curves(bandit_study):
 def test_braces_in_a_name_stay_in_the_title(awkward_study, tmp_path):
     hv.save(awkward_study.plot.session("{x}", 1), tmp_path / "figure.html")
     assert "{x} (converged)" in (tmp_path / "figure.html").read_text()
+
+
+def test_figures_shown_together_keep_their_own_axes(study):
+    both = hv.render(study.plot.session("learner", 1) + study.plot.session("learner", 5))
+    ranges = [plot.x_range for plot in both.select({"type": Plot})]
+    assert sorted(each.end for each in set(ranges)) == [80.5, 110.5]
 
 
 def test_a_missing_session_is_named(study):
