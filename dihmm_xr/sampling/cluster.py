@@ -23,12 +23,16 @@ LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 30
 _LOCAL_CONFIG = {
     # Chains wait for each other at every check, so an idle worker should take a queued block soon.
-    "distributed.scheduler.work-stealing-interval": "50ms",
+    "distributed.scheduler.work-stealing-interval": "100ms",
+    # There is no dashboard to feed, and Dask's own monitoring would take CPU time from the chains.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
-    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "30s",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.client.scheduler-info-interval": "30s",
+    "distributed.scheduler.active-memory-manager.start": False,
 }
 
 
