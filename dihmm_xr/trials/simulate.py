@@ -145,21 +145,22 @@ def _run_session(rig: Shaping, weights: np.ndarray, miss_rate: float) -> Iterato
 _LEFT_BIASED, _RIGHT_BIASED = (0.0, 0.0, 0.3, -1.7), (0.0, 0.0, 0.3, 1.7)
 _SEES_LEFT, _SEES_RIGHT = (-2.8, 0.1, 0.3, -0.3), (-0.1, 2.8, 0.3, 0.3)
 _EXPERT = (-3.8, 3.8, 0.2, 0.0)
+# As in the model, a state lasts about as long each time, unless its session ends first.
 # fmt: off
 _DEMO: dict[str, tuple[list[tuple[float, ...]], Schedule]] = {
     "sim_1": (
         [_RIGHT_BIASED, _SEES_LEFT, _EXPERT],
-        [[(1, 300)], [(1, 350)], [(1, 150), (2, 280)], [(2, 450)], [(2, 420)], [(3, 500)],
+        [[(1, 280)], [(1, 300)], [(1, 310), (2, 200)], [(2, 450)], [(2, 420)], [(3, 500)],
          [(3, 520)]],
     ),
     "sim_2": (
         [_RIGHT_BIASED, _LEFT_BIASED, _SEES_RIGHT, _EXPERT],
-        [[(1, 280)], [(1, 220), (2, 140)], [(2, 400)], [(3, 420)], [(3, 460)], [(4, 480)],
+        [[(1, 260)], [(1, 280), (2, 140)], [(2, 400)], [(3, 420)], [(3, 460)], [(4, 480)],
          [(4, 500)], [(4, 450)]],
     ),
     "sim_3": (
         [_LEFT_BIASED, _SEES_RIGHT, _EXPERT],
-        [[(1, 320)], [(1, 360)], [(2, 400)], [(2, 440)], [(3, 520)], [(3, 420), (1, 160)]],
+        [[(1, 320)], [(1, 360)], [(2, 400)], [(2, 440)], [(3, 420)], [(3, 440), (1, 160)]],
     ),
 }
 # fmt: on
