@@ -10,7 +10,7 @@ from dihmm_xr.kernels.collapsed import Model
 from dihmm_xr.kernels.compilation import inlined, kernel
 from dihmm_xr.kernels.emission import fill_likelihoods
 from dihmm_xr.kernels.forecasts import Forecasts
-from dihmm_xr.kernels.lanes import full, load, log, store, width
+from dihmm_xr.kernels.lanes import Lanes, full, load, log, store, width
 from dihmm_xr.kernels.randomness import log_uniform
 from dihmm_xr.kernels.segments import END, Segments, slots_of
 from dihmm_xr.kernels.stretches import (
@@ -121,28 +121,27 @@ def _prepare_products(forecasts: Forecasts, candidates: Candidates, lane: int) -
 
 
 @inlined
+def _add(array: Array, row: int, column: int, amount: Lanes) -> None:
+    store(array, (row, column), load(array, (row, column)) + amount)
+
+
+@inlined
 def _combine(
     rows: Array, forecasts: Forecasts, candidates: Candidates, first: int, lane: int
 ) -> None:
     """Add each pair's stretch to the forecasts, and evaluate the stretch at their guesses."""
     forms, values = candidates.forms, candidates.values
-    for item in range(BATCH):
-        store(values, (AT_GUESS, item * LINE), 0)
-        store(values, (DETERMINANT, item * LINE), 1)
-        store(values, (LOG_DETERMINANT, item * LINE), 0)
+    for at in range(0, BATCH * LINE, LINE):
+        store(values, (AT_GUESS, at), 0)
+        store(values, (DETERMINANT, at), 1)
+        store(values, (LOG_DETERMINANT, at), 0)
     for entry in range(len(forms)):
-        form, product = (
-            load(forecasts.forms, (entry, lane)),
-            load(candidates.products, (entry, lane)),
-        )
+        form = load(forecasts.forms, (entry, lane))
+        product = load(candidates.products, (entry, lane))
         for item in range(BATCH):
             own = rows[candidates.sources[first + item], entry]
             store(forms, (entry, item * LINE), form + own)
-            store(
-                values,
-                (AT_GUESS, item * LINE),
-                load(values, (AT_GUESS, item * LINE)) + product * own,
-            )
+            _add(values, AT_GUESS, item * LINE, product * own)
 
 
 @inlined
@@ -150,59 +149,46 @@ def _integrate(forms: Array, values: Array, size: int) -> None:
     """Eliminate the weights from the packed forms, leaving their constants and log determinants."""
     diagonal = 0
     for pivot in range(size):
-        for item in range(BATCH):
-            value = max(load(forms, (diagonal, item * LINE)), 1e-6)
-            store(values, (RECIPROCAL, item * LINE), 1 / value)
-            product = load(values, (DETERMINANT, item * LINE)) * value
+        for at in range(0, BATCH * LINE, LINE):
+            value = max(load(forms, (diagonal, at)), 1e-6)
+            store(values, (RECIPROCAL, at), -1 / value)
+            product = load(values, (DETERMINANT, at)) * value
             if pivot % 4 == 3 or pivot == size - 1:  # Before the product can overflow.
-                logs = load(values, (LOG_DETERMINANT, item * LINE)) + log(product)
-                store(values, (LOG_DETERMINANT, item * LINE), logs)
+                _add(values, LOG_DETERMINANT, at, log(product))
                 product = full(values, 1)
-            store(values, (DETERMINANT, item * LINE), product)
+            store(values, (DETERMINANT, at), product)
         span = size + 1 - pivot
         entry = diagonal + span
-        for row in range(1, span):
-            for column in range(row, span):
-                for item in range(BATCH):
-                    left = load(forms, (diagonal + row, item * LINE)) * load(
-                        values, (RECIPROCAL, item * LINE)
-                    )
-                    right = load(forms, (diagonal + column, item * LINE))
-                    store(
-                        forms,
-                        (entry, item * LINE),
-                        load(forms, (entry, item * LINE)) - left * right,
-                    )
+        for row in range(diagonal + 1, diagonal + span):
+            for column in range(row, diagonal + span):
+                for at in range(0, BATCH * LINE, LINE):
+                    multiple = load(forms, (row, at)) * load(values, (RECIPROCAL, at))
+                    _add(forms, entry, at, multiple * load(forms, (column, at)))
                 entry += 1
         diagonal += span
 
 
 @inlined
+def _between(cumulative: Array, pair: Array, lane: int) -> Lanes:
+    return load(cumulative, (pair[1], lane)) - load(cumulative, (pair[0], lane))
+
+
+@inlined
 def _correct(rows: Array, candidates: Candidates, first: int, lane: int) -> None:
     """Mend the evidence with the exact likelihood at each label's guess."""
-    forms, values, at_trial, at_mark = (
-        candidates.forms,
-        candidates.values,
-        candidates.at_trial,
-        candidates.at_mark,
-    )
+    forms, values = candidates.forms, candidates.values
     for item in range(BATCH):
-        pair = candidates.pairs[first + item]
-        peak = -0.5 * load(forms, (len(forms) - 1, item * LINE))
-        rough = load(values, (AT_GUESS, item * LINE))
-        marked = load(at_mark, (pair[1], lane)) - load(at_mark, (pair[0], lane))
-        exact = load(at_trial, (pair[1], lane)) - load(at_trial, (pair[0], lane))
+        pair, at = first + item, item * LINE
+        peak, rough = -0.5 * load(forms, (len(forms) - 1, at)), load(values, (AT_GUESS, at))
+        marked = _between(candidates.at_mark, candidates.pairs[pair], lane)
+        exact = _between(candidates.at_trial, candidates.pairs[pair], lane)
         # The summary is right at its own peak, and its error grows with the cube of the distance.
         gain = peak - rough - load(values, (PRIOR_AT_GUESS, 0))
-        near = min(
-            max(1 - gain / max(rows[candidates.sources[first + item], -1] - rough, 1e-3), 0), 1
-        )
-        evidence = peak - 0.5 * load(values, (LOG_DETERMINANT, item * LINE)) + exact - marked
-        store(
-            candidates.evidence,
-            (first + item, lane),
-            evidence + (marked - rough) * near * near * near,
-        )
+        most_gain = max(rows[candidates.sources[pair], -1] - rough, 1e-3)
+        near = min(max(1 - gain / most_gain, 0), 1)
+        error = exact - marked + (marked - rough) * near * near * near
+        evidence = peak - 0.5 * load(values, (LOG_DETERMINANT, at)) + error
+        store(candidates.evidence, (pair, lane), evidence)
 
 
 @kernel

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 # Kernels allocate nothing, so they need no reference counts, which would dominate small calls.
@@ -44,11 +45,19 @@ def entry_point[F: Callable[..., Any]](function: F) -> F:
 
     @functools.wraps(compiled)
     def call(*arguments: Any) -> Any:
-        # The hot loops are in lanes already; vectorising the rest only makes short loops slow.
-        vectorise, numba.config.LOOP_VECTORIZE = numba.config.LOOP_VECTORIZE, False
-        try:
-            return compiled(*arguments)
-        finally:
-            numba.config.LOOP_VECTORIZE = vectorise
+        if not compiled.signatures:
+            _compile_unvectorised(compiled, arguments)
+        return compiled(*arguments)
 
     return cast(F, call)
+
+
+@global_compiler_lock
+def _compile_unvectorised(compiled: Any, arguments: tuple[Any, ...]) -> None:
+    """The hot loops are in lanes already, and vectorising the others makes short loops slow."""
+    config: Any = numba.config
+    vectorise, config.LOOP_VECTORIZE = config.LOOP_VECTORIZE, False
+    try:
+        compiled.compile(tuple(map(numba.typeof, arguments)))
+    finally:
+        config.LOOP_VECTORIZE = vectorise

@@ -9,12 +9,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
+from numba import config, extending, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 type Lanes = Any
+
+# Callers do not pass an intrinsic's first argument, which a type checker cannot know.
+intrinsic: Any = extending.intrinsic
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 REGISTER_BITS = next(
@@ -87,8 +90,8 @@ for _function, _emit in [
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, values[0])
-    if isinstance(index_type, types.BaseTuple):
-        parts = zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True)
+    if isinstance(index_type, (types.Tuple, types.UniTuple)):
+        parts = zip(cgutils.unpack_tuple(builder, values[1]), index_type.types, strict=True)
     else:
         parts = zip([values[1]], [index_type], strict=True)
     indices = [context.cast(builder, value, given, types.intp) for value, given in parts]

@@ -44,12 +44,8 @@ def _count(outcomes: Array, move: int, accepted: int, proposed: int) -> None:
 
 @pasted
 def _sweep(model: Model, state: State, work: Work, schedule: Schedule, rng: Generator) -> None:
-    observations, prior, draft, outcomes = (
-        model.observations,
-        model.prior,
-        work.draft,
-        work.outcomes,
-    )
+    observations, prior = model.observations, model.prior
+    draft, outcomes = work.draft, work.outcomes
     num_sessions, several = len(state.segments.stop), prior.num_labels > 1
     clear(outcomes)
     recount(state.urn, state.segments)
@@ -61,7 +57,7 @@ def _sweep(model: Model, state: State, work: Work, schedule: Schedule, rng: Gene
         _count(outcomes, RECUT, recut_session(model, state, draft, work.recuts, session, rng), 1)
     for _ in range(schedule.swaps * several):
         _count(outcomes, SWAP, swap_labels(model, state, draft, work.chosen, rng), 1)
-    draw_rows(state.urn, work.log_rows, rng)
+    draw_rows(state.urn, work.log_rows, rng)  # Everything above has them integrated out.
     for _ in range(schedule.gibbs * several):
         accepted = update_sessions(
             observations,
