@@ -13,6 +13,7 @@ import zarr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 from zarr.codecs import ZstdCodec
+from zarr.storage import MemoryStore, StorePath
 
 from dihmm_xr.errors import StoreError
 from dihmm_xr.store.files import Attributes, Files
@@ -36,8 +37,9 @@ def create_array(
     attributes: Attributes,
 ) -> zarr.Array:
     """Create an array whose every chunk gets written, so that a missing one is a lost one."""
-    return zarr.create_array(
-        files.zarr_store(path),
+    # Made in memory: in an object store, Zarr spends several requests on clearing the path.
+    blank = zarr.create_array(
+        MemoryStore(),
         shape=tuple(sizes.values()),
         dtype=str if dtype.kind in "OUT" else dtype,
         chunks=tuple(max(int(size), 1) for size in chunks),
@@ -45,10 +47,11 @@ def create_array(
         # For readers that are not strict: 0 would pass for a label or a weight.
         fill_value={"i": -1, "f": np.nan}.get(dtype.kind),
         dimension_names=[str(dim) for dim in sizes],
-        attributes=attributes,
-        config={"write_empty_chunks": True},
-        overwrite=True,
     )
+    metadata: Any = blank.metadata
+    place = StorePath(files.zarr_store(path))
+    array = zarr.Array(zarr.AsyncArray(metadata, place, {"write_empty_chunks": True}))
+    return array.update_attributes(attributes)  # which writes the metadata
 
 
 def open_array(files: Files, path: str) -> zarr.Array:
