@@ -1,0 +1,102 @@
+"""Break each update of the sampler in turn, and see that its check fails.
+
+    uv run python pipelines/check_mutants.py
+
+A copy of the package gets every fault at once, each behind a switch, so it compiles only once.
+"""
+
+import importlib
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+class Mutant(NamedTuple):
+    name: str
+    file: str
+    faults: dict[str, str]  # an expression, and what replaces it
+    checks: tuple[str, ...]
+
+
+GEWEKE = "test_geweke.py::test_the_whole_sweep_keeps_the_prior"
+PLAIN, MOVES = f"{GEWEKE}[plain]", f"{GEWEKE}[moves]"
+ENUMERATION = "test_enumeration.py::test_labellings_match_enumeration"
+RECUT, SWAP = f"{ENUMERATION}[recut]", f"{ENUMERATION}[swap]"
+# fmt: off
+MUTANTS = [
+    Mutant("no accept step for drift", "sessions", {"change * work.log_rho[label]": "0.0"},
+           (PLAIN,)),
+    Mutant("no censoring", "durations", {"pieces.rows[piece, CENSORED] == 1": "False"},
+           (PLAIN, "test_durations.py::test_updates_reach_the_posterior_by_quadrature[few]")),
+    Mutant("no factor 1 - beta", "transitions",
+           {"urn.hyper[label] < -0.5": "True", "math.log1p(-math.exp(urn.hyper[label]))": "0.0"},
+           (PLAIN, "test_transitions.py::test_beta_is_not_treated_as_conjugate")),
+    Mutant("no Jacobian for gamma", "transitions", {"-(size - 1) * step": "0.0"}, (PLAIN,)),
+    Mutant("one count too many in rows", "transitions",
+           {"log_gamma_draw(rng, weight)": "log_gamma_draw(rng, weight + 1)"}, (PLAIN,)),
+    Mutant("weights from the approximation", "weights", {"score >= level": "True"},
+           ("test_enumeration.py::test_weights_match_quadrature[separable]",)),
+    Mutant("no correction of the messages", "sessions", {"max(surplus, 0.0) - present": "0.0"},
+           ("test_messages.py::test_interpolated_durations_are_corrected",)),
+    Mutant("recut ignores the candidates", "recuts",
+           {"log_bonus * (new.stop[session] - old.stop[session])": "0.0"}, (MOVES, RECUT)),
+    Mutant("swap keeps its first verdict", "swaps", {"back - there": "0.0"}, (MOVES, SWAP)),
+    Mutant("moves keep the duration cell", "duration_grid",
+           {"uniform(rng) * old[cell] <= new[cell]": "True"}, (MOVES, RECUT)),
+]
+# fmt: on
+
+SWITCH = """import ctypes
+active = -1
+mutant = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: active)
+"""
+
+
+def plant_faults(folder: Path) -> None:
+    for part in ("dihmm_xr", "tests"):
+        shutil.copytree(ROOT / part, folder / part, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(ROOT / "pyproject.toml", folder)
+    (folder / "switch.py").write_text(SWITCH)
+    edits = [("compilation", "cache=True", "cache=False")]
+    for number, (_, file, faults, _) in enumerate(MUTANTS):
+        for right, wrong in faults.items():
+            edits.append((file, right, f"({wrong} if mutant() == {number} else {right})"))
+    for file, old, new in edits:
+        path = folder / "dihmm_xr" / "kernels" / f"{file}.py"
+        source = path.read_text()
+        if source.count(old) != 1:
+            raise SystemExit(f"{path.name} must hold this exactly once: {old}")
+        path.write_text(f"from switch import mutant\n{source.replace(old, new)}")
+
+
+def passes(folder: Path, check: str) -> bool:
+    quiet = ["-p", "no:terminal", "-p", "no:cacheprovider", "-o", "addopts=--import-mode=importlib"]
+    status = pytest.main([*quiet, f"{folder}/tests/kernels/{check}"])
+    if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+        raise SystemExit(f"{check} did not run")
+    return status == pytest.ExitCode.OK
+
+
+def main() -> None:
+    with TemporaryDirectory() as name:
+        plant_faults(folder := Path(name))
+        sys.path.insert(0, name)
+        switch, survivors = importlib.import_module("switch"), 0
+        for check in sorted({check for mutant in MUTANTS for check in mutant.checks}):
+            if not passes(folder, check):
+                raise SystemExit(f"{check} fails with no fault switched on")
+        for switch.active, mutant in enumerate(MUTANTS):
+            for check in mutant.checks:
+                survivors += (survived := passes(folder, check))
+                print(f"{'MISSED' if survived else 'caught'}  {mutant.name:32} {check}", flush=True)
+    raise SystemExit(survivors > 0)
+
+
+if __name__ == "__main__":
+    main()
