@@ -14,6 +14,7 @@ from dihmm_xr.trials.carrying import storable
 from dihmm_xr.trials.cells import as_text
 from dihmm_xr.trials.joining import column_names
 from dihmm_xr.trials.names import ANIMAL_HINTS, RECOGNISED, key_of
+from dihmm_xr.trials.sources import frame_of
 from dihmm_xr.trials.sources.files import numbered, read_file, reading
 from dihmm_xr.trials.table import Findings, Source, listing
 
@@ -54,7 +55,7 @@ def read_animals_table(
 
 def _open(table: Any) -> Source:
     if not isinstance(table, str | os.PathLike):
-        frame = pd.DataFrame(table)
+        frame = frame_of(table, '{"animal": [...], "genotype": [...]}')
         if frame.index.names == [None] and frame.index.dtype.kind == "O":
             frame = frame.rename_axis("name")
         return Source("The table of animals", numbered(frame))

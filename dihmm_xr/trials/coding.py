@@ -45,8 +45,11 @@ def default_features(table: Table, has_stimulus: bool, has_reward: bool) -> tupl
         renamed = [f"input_{name}" if name in BUILT_IN else name for name in given]
         return (*renamed, *([] if constant else ["bias"]))
     if has_stimulus:
-        sided = table.format in ("ibl", "fit_info")
-        return (*(OF_STIMULUS[1:] if sided else OF_STIMULUS[:1]), "perseveration", "bias")
+        return (
+            *(OF_STIMULUS[1:] if table.has_contrasts else OF_STIMULUS[:1]),
+            "perseveration",
+            "bias",
+        )
     return ("perseveration", *(OF_REWARD if has_reward else ()), "bias")
 
 
@@ -204,7 +207,7 @@ def _stimulus_coding(
     stimulus = study.values["trial_stimulus"]
     counts = pd.Series(stimulus).value_counts(sort=False).sort_index()
     shown = counts.index.to_numpy()
-    is_ibl = study.table.format in ("ibl", "fit_info")
+    is_ibl = study.table.has_contrasts
     peak = 1.0 if is_ibl else _peak(shown)
     steepness = settings.steepness
     if steepness is None:

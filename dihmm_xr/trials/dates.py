@@ -5,26 +5,32 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from itertools import pairwise
 
 from dihmm_xr.errors import InputError
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = rf"(?<![a-z])(?:{'|'.join(_MONTHS)})[a-z]*\.?"
 _GAP, _DAY = r"[-/., _]*", r"\d{1,2}(?:st|nd|rd|th)?"
+_CLOCK = (
+    r"(?P<hour>\d\d?)(?P<c>[:.h-])(?P<minute>\d\d)"
+    r"(?:(?:(?P=c)|(?<=h\d\d)\.)(?P<second>\d\d(?:\.\d+)?))?\s*(?P<half>[ap]m)?"
+)
+_TIME = re.compile(rf"(?<![\d:])(?=\d\d?:){_CLOCK}", re.IGNORECASE)
 _DATE = re.compile(
     r"(?<!\d)(?:"
     r"(?P<apart>\d{4}(?P<a>[-/._])\d\d?(?P=a)\d\d?|\d\d?(?P<b>[-/.]) ?\d\d?(?P=b) ?(?:\d{4}|\d\d)"
-    r"|\d\d_\d\d_\d{4})"
+    r"|\d\d?_\d\d?_(?:19|20)\d\d|\d\d? \d\d? \d{4}|(?<![a-z])\d\d_\d\d_\d\d(?!_\d{4}))"
     rf"|(?P<named>\d{{4}}{_GAP}{_MONTH}{_GAP}{_DAY}"
-    rf"|(?:{_DAY}{_GAP}{_MONTH}{_GAP}|{_MONTH}{_GAP}{_DAY}[-/., _]+)(?:\d{{4}}|\d\d))"
+    rf"|{_MONTH} +{_DAY} \d\d:\d\d:\d\d(?: [a-z]+)? \d{{4}}"  # As C's ctime writes it.
+    rf"|(?:{_DAY}{_GAP}{_MONTH}{_GAP}|{_MONTH}{_GAP}{_DAY}[-/., _]+)(?:\d{{4}}|\d\d(?!:)))"
     r"|(?P<run>\d{8}|^\d{7}$|\d{6})"
-    r")(?!\d)"
-    r"(?:(?:T|[ _,-]+)(?P<hour>\d\d?)(?P<c>[:.-])(?P<minute>\d\d)"
-    r"(?:(?P=c)(?P<second>\d\d(?:\.\d+)?))?"
-    r"\s*(?P<half>[ap]m)?)?",
+    r")(?P<hms>(?<=\d{8})\d{6})?(?!\d)"
+    rf"(?:(?:T|[ _,-]+){_CLOCK})?",
     re.IGNORECASE,
 )
 _ORDERS = {"ymd": "year first", "dmy": "day first", "mdy": "month first"}
+_YEARLESS = {"day first": ("%d %m", "%d %b", "%d %B"), "month first": ("%m %d", "%b %d", "%B %d")}
 YEARS = range(1950, 2100)
 
 Reading = dict[str, datetime]
@@ -89,10 +95,40 @@ def _as_stated(matches: dict[str, re.Match[str] | None], date_format: str) -> Re
         if match:
             texts = [match[0], match["apart"] or match["named"] or match["run"].zfill(8), label]
         if moment := _first_parsed(texts, date_format):
-            dates[label] = moment + (_time(match) if match and "%M" not in date_format else _ZERO)
+            dates[label] = moment + (
+                _time_in(match) if match and "%M" not in date_format else timedelta()
+            )
         elif match and not re.match(r"\d{4}-", match[0]) and not _may_be_numbers([match]):
             raise InputError(f"{label!r} does not suit --date-format {date_format}.")
-    return dates if len(dates) == len(matches) else {}
+    if len(dates) < len(matches):
+        return {}
+    return dates if "%y" in date_format.lower() else _across_new_year(dates)
+
+
+def read_yearless(labels: Sequence[str]) -> dict[str, Reading]:
+    """Like `read_dates`, for labels such as 26/12 and 26-Dec."""
+    words = {label: " ".join(re.findall(r"\d+|[^\W\d_]+", label)) for label in labels}
+    readings = {}
+    for name, formats in _YEARLESS.items():
+        dates = {
+            label: moment
+            for label, text in words.items()
+            for date_format in formats
+            if (moment := _first_parsed([text], date_format))
+        }
+        if len(dates) == len(words):
+            readings[name] = _across_new_year(dates)
+    return readings
+
+
+def _across_new_year(dates: Reading) -> Reading:
+    """Days that fit into half a year only if it turns among them, as 26/12 and 5/1 do."""
+    for before, after in pairwise(sorted(dates.values())):
+        if after - before > timedelta(days=183):
+            return {
+                label: day + timedelta(days=366 * (day < after)) for label, day in dates.items()
+            }
+    return dates
 
 
 def _first_parsed(texts: Sequence[str], date_format: str) -> datetime | None:
@@ -127,7 +163,7 @@ def _moment(match: re.Match[str], order: str) -> datetime | None:
     if year not in YEARS or not 1 <= month <= 12:
         return None
     valid = 1 <= day <= calendar.monthrange(year, month)[1]
-    return datetime(year, month, day) + _time(match) if valid else None
+    return datetime(year, month, day) + _time_in(match) if valid else None
 
 
 def _fields(match: re.Match[str], order: str) -> dict[str, str]:
@@ -141,7 +177,7 @@ def _fields(match: re.Match[str], order: str) -> dict[str, str]:
     parts = re.findall(r"\d+", match["apart"] or match["named"])
     if match["named"]:
         name = re.search(_MONTH, match["named"], re.IGNORECASE)
-        year, day = parts if len(parts[0]) == 4 else parts[::-1]
+        year, day = (parts[0], parts[-1]) if len(parts[0]) == 4 else (parts[-1], parts[0])
         return {
             "y": year,
             "m": str(_MONTHS.index(name[0][:3].lower()) + 1 if name else 0),
@@ -150,12 +186,21 @@ def _fields(match: re.Match[str], order: str) -> dict[str, str]:
     return dict(zip("ymd" if len(parts[0]) == 4 else order, parts, strict=True))
 
 
-_ZERO = timedelta()
+def time_of_day(text: str) -> float:
+    """The seconds since midnight in a text such as "1/13/24 2:05:30 PM", or NaN."""
+    match = _TIME.search(text)
+    return _time(match).total_seconds() if match and int(match["hour"]) < 24 else float("nan")
 
 
-def _time(match: re.Match[str]) -> timedelta:
-    if not match["hour"]:
-        return _ZERO
+def _time_in(date: re.Match[str]) -> timedelta:
+    if run := date["hms"]:
+        return timedelta(hours=int(run[:2]), minutes=int(run[2:4]), seconds=int(run[4:]))
+    return _time(date if date["hour"] else _TIME.search(date[0]))
+
+
+def _time(match: re.Match[str] | None) -> timedelta:
+    if not match or not match["hour"]:
+        return timedelta()
     hour = int(match["hour"])
     if match["half"]:
         hour = hour % 12 + 12 * (match["half"].lower() == "pm")

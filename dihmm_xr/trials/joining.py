@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from dihmm_xr.settings.data import DataSettings
 from dihmm_xr.trials.cells import as_text, cell_text
-from dihmm_xr.trials.names import CHOICE_KEYS, format_of, key_of
+from dihmm_xr.trials.names import CHOICE_KEYS, format_of, key_of, spelling_of
 from dihmm_xr.trials.sources.grids import is_header
 from dihmm_xr.trials.table import Findings, Source, Table, listing
 
@@ -17,12 +18,7 @@ def join_sources(sources: list[Source], settings: DataSettings, findings: Findin
     """Stack the sources that hold trials. Columns whose names are spelt alike become one."""
     spellings: dict[str, str] = {}
     for source in sources:
-        frame = source.frame.set_axis(column_names(source.frame.columns, spellings), axis=1)
-        if source.untyped and len(frame) and _is_total(frame.iloc[-1]):
-            findings.notes.append(f"The last row of {source.name} is a total, and was left out.")
-            frame = frame.iloc[:-1]
-        others = source.labels.keys() - {"animal", "session", *frame.columns}
-        source.frame = frame.assign(**{name: source.labels[name] for name in sorted(others)})
+        source.frame = _tidied(source, spellings, findings)
     sources = _with_trials(sources, settings, findings)
     formats = {source.format or format_of(source.frame.columns): source for source in sources}
     if len(formats) > 1:
@@ -31,21 +27,36 @@ def join_sources(sources: list[Source], settings: DataSettings, findings: Findin
             "which code choices differently. Read them separately; they can share a store."
         )
     findings.stop_on_problems()
-    frames = _of_like_types([source.frame for source in sources])
+    frames = [source.frame for source in sources]
+    if len(frames) > 1 and not all(source.untyped for source in sources):
+        frames = _of_like_types(frames)
     frame = pd.concat(frames) if len(frames) > 1 else frames[0]
     origin = np.repeat(np.arange(len(frames), dtype=np.int32), [len(part) for part in frames])
     (kind,) = formats
+    emptied = cache(lambda columns: pd.DataFrame(columns=list(columns)))
     for source in sources:  # Only its columns' names are needed from here on.
-        source.frame = pd.DataFrame(columns=source.frame.columns)
+        source.frame = emptied(tuple(source.frame.columns.tolist()))
     return Table(frame.reset_index(drop=True), kind, sources, origin, frame.index.to_numpy())
+
+
+def _tidied(source: Source, spellings: dict[str, str], findings: Findings) -> pd.DataFrame:
+    """A source's trials under the study's column names, with the labels from its path."""
+    frame, names = source.frame, column_names(source.frame.columns, spellings)
+    if names != frame.columns.tolist():
+        frame = frame.set_axis(names, axis=1)
+    if source.untyped and len(frame) and (footer := _footer(frame)):
+        findings.notes.append(f"The last row of {source.name} is {footer}, and was left out.")
+        frame = frame.iloc[:-1]
+    others = sorted(source.labels.keys() - {"animal", "session", *names})
+    return frame.assign(**{name: source.labels[name] for name in others}) if others else frame
 
 
 def column_names(columns: pd.Index, spellings: dict[str, str]) -> list[str]:
     names: list[str] = []
     seen: Counter[str] = Counter()
-    for at, column in enumerate(columns, start=1):
+    for at, column in enumerate(columns.tolist(), start=1):
         name = " ".join(cell_text(column).split()) or f"column_{at}"
-        bare = re.sub(r"[\s_]", "", name.casefold())
+        bare = spelling_of(name)
         seen[bare] += 1
         if seen[bare] == 1:
             name = spellings.setdefault(bare, name)
@@ -53,9 +64,15 @@ def column_names(columns: pd.Index, spellings: dict[str, str]) -> list[str]:
     return names
 
 
-def _is_total(row: pd.Series) -> bool:
-    label = next(filter(None, row), "")
-    return bool(re.fullmatch(r"(grand )?(totals?|sum|mean|average):?", label.strip(), re.I))
+def _footer(frame: pd.DataFrame) -> str | None:
+    """What the last row is, if it is no trial."""
+    label = next(filter(None, (cells.iat[-1] for _, cells in frame.items())), "").strip()
+    if re.fullmatch(r"(grand )?(totals?|sum|mean|average):?", label, re.I):
+        return "a total"
+    is_sentence = label == "\x1a" or re.search(r"[^\W\d]{2}:? ", label)  # Ctrl-Z ends DOS files.
+    if is_sentence and frame.shape[1] > 2 and not any(frame.iloc[-1, 1:]):
+        return "a remark" if frame.iloc[:, 0].eq(frame.iat[-1, 0]).sum() == 1 else None
+    return None
 
 
 def _with_trials(sources: list[Source], settings: DataSettings, findings: Findings) -> list[Source]:
@@ -97,7 +114,5 @@ def _of_like_types(frames: list[pd.DataFrame]) -> list[pd.DataFrame]:
     mixed = [name for name, kind in kinds.items() if len(kind) > 1]
     return [
         frame.assign(**{name: as_text(frame[name]) for name in mixed if name in frame})
-        if mixed
-        else frame
         for frame in frames
     ]

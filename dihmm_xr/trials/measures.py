@@ -10,14 +10,12 @@ from dihmm_xr.schema.trials import LEFT, NONE, RIGHT
 from dihmm_xr.settings.data import DataSettings
 from dihmm_xr.trials import ibl
 from dihmm_xr.trials.cells import as_codes, as_numbers, cell_text
+from dihmm_xr.trials.names import REWARD_WORDS
 from dihmm_xr.trials.roles import Filling
 from dihmm_xr.trials.sides import WORDS
 from dihmm_xr.trials.table import Findings, Table, count
 
 SIDE_WORDS = {word: 1.0 if side == RIGHT else -1.0 for word, side in WORDS.items()}
-REWARD_WORDS = dict.fromkeys(("yes", "y", "correct", "hit", "win", "reward", "rewarded"), 1.0)
-REWARD_WORDS |= dict.fromkeys(("no", "n", "incorrect", "error", "wrong", "miss", "loss"), 0.0)
-REWARD_WORDS |= dict.fromkeys(("none", "unrewarded", "timeout"), 0.0)
 
 NO_STIMULUS = "--column stimulus= does without a stimulus"
 
@@ -77,7 +75,7 @@ def read_stimulus(
 def _from_sides(
     right: np.ndarray, left: np.ndarray, *, table: Table, findings: Findings
 ) -> tuple[np.ndarray, np.ndarray]:
-    if table.format in ("ibl", "fit_info"):
+    if table.has_contrasts:
         right, left = ibl.clean_contrasts(right, left, table, findings)
     no_right, no_left = np.isnan(right), np.isnan(left)
     stimulus = np.where(no_right, -left, np.where(no_left, right, right - left))

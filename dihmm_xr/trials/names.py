@@ -18,9 +18,16 @@ _RANKS: dict[Role, tuple[str, ...]] = {
     "animal": (
         _with_ids("animal", "subject", "subj", "mouse", "rat", "monkey", "participant")
         + " subjectnickname",
+        "subjectcode subjects animals",
     ),
-    "session": (_with_ids("session", "sess", "day") + " trainingday eid sessionuuid",),
-    "trial": (_with_ids("trial") + " trialinsession",),
+    "session": (
+        _with_ids("session", "sess", "day") + " trainingday eid sessionuuid",
+        "ses sessionn",
+    ),
+    "trial": (
+        _with_ids("trial") + " trialinsession",
+        "trialn itrial ntrial trialcount trials trialsthisn",
+    ),
     "date": ("sessionstarttime sessionstart", "date sessiondate", "datetime timestamp"),
     "choice": ("choice response resp animalresponse chosenside choiceside responseside", "action"),
     "stimulus": (
@@ -54,8 +61,12 @@ PAIRS: dict[Role, tuple[tuple[str, str], ...]] = {
     ),
 }
 
+REWARD_WORDS = dict.fromkeys(("yes", "y", "correct", "hit", "win", "reward", "rewarded"), 1.0)
+REWARD_WORDS |= dict.fromkeys(("no", "n", "incorrect", "error", "wrong", "miss", "loss"), 0.0)
+REWARD_WORDS |= dict.fromkeys(("none", "unrewarded", "timeout"), 0.0)
+
 # They may name the animal, or something else.
-ANIMAL_HINTS = ("name", "nickname", "id", "eartag", "rfid")
+ANIMAL_HINTS = ("name", "nickname", "id", "eartag", "rfid", "sub", "pid", "level0")
 # They order a session's trials where there are no trial numbers.
 TRIAL_CLOCKS = ("intervals0", "trialstarttime", "trialstart", "starttime", "timestamp", "datetime")
 # They order sessions whose labels do not, if they hold dates.
@@ -79,13 +90,18 @@ def key_of(name: str) -> str:
     return re.sub(r"(?<=.)[(\[].*[)\]]\s*$|[\W_]", "", name.casefold()) or name
 
 
+def spelling_of(name: str) -> str:
+    """A column's name without case, spaces or underscores."""
+    return re.sub(r"[\s_]", "", name.casefold())
+
+
 def find_column(name: str, columns: Iterable[str]) -> str | None:
     """The column that the user means by a name: that very one, or the only one spelt alike."""
     names = list(columns)
     if name in names:
         return name
-    bare = re.sub(r"[\s_]", "", name.casefold())
-    alike = [column for column in names if re.sub(r"[\s_]", "", column.casefold()) == bare]
+    bare = spelling_of(name)
+    alike = [column for column in names if spelling_of(column) == bare]
     alike = alike or [column for column in names if key_of(column) == bare]
     return alike[0] if len(alike) == 1 else None
 

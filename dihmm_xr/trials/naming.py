@@ -97,7 +97,7 @@ def _needed_pattern(
         return "{animal}" + suffix
     stems = [source.stem for source in files]
     date = find_date(stems[0])
-    compact = bool(date and date["run"] and len(date["run"]) == 8)
+    compact = bool(date and date["run"] and len(date["run"]) == 8 and not date["hms"])
     if _differ_in_session_only(stems) and (settings.date_format or not compact):
         return None
     if date is None:

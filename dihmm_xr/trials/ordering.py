@@ -7,21 +7,23 @@ import pandas as pd
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.settings.data import DataSettings
-from dihmm_xr.trials.cells import as_numbers, as_text
-from dihmm_xr.trials.dates import read_dates
+from dihmm_xr.trials.cells import as_labels, as_numbers, as_text
+from dihmm_xr.trials.copies import check_repeats
+from dihmm_xr.trials.dates import read_dates, time_of_day
 from dihmm_xr.trials.names import RECOGNISED, SESSION_CLOCKS, TRIAL_CLOCKS, key_of
 from dihmm_xr.trials.roles import Roles
 from dihmm_xr.trials.session_order import order_sessions
-from dihmm_xr.trials.table import Findings, Table, count, first_rows, group_index, run_starts
+from dihmm_xr.trials.table import Findings, Table, first_rows, group_index, run_starts
 
 LONGEST_SESSION = timedelta(hours=12)
 MOST = 0.9
+SORTED_STEPS, SORTED_ROWS = 3, 50  # Fewer may rise or fall throughout by chance.
 
 
 def arrange(table: Table, roles: Roles, settings: DataSettings, findings: Findings) -> Table:
     """Sort by animal, session and trial. The key `rank` then numbers all sessions from 0."""
     groups = group_index(table.keys["animal"].codes, table.keys["session"].codes)
-    sessions = _sessions(table, first_rows(groups), roles, settings)
+    sessions = _sessions(table, groups, roles, settings)
     rank = np.argsort(order_sessions(sessions, settings.date_format, findings))[groups]
     table = table.with_keys(rank=rank, position=np.arange(len(table)))
     if (rank[1:] < rank[:-1]).any():
@@ -35,7 +37,10 @@ def arrange(table: Table, roles: Roles, settings: DataSettings, findings: Findin
     return table
 
 
-def _sessions(table: Table, rows: np.ndarray, roles: Roles, settings: DataSettings) -> pd.DataFrame:
+def _sessions(
+    table: Table, groups: np.ndarray, roles: Roles, settings: DataSettings
+) -> pd.DataFrame:
+    rows = first_rows(groups)
     clocks = [name for name in table.frame if key_of(name) in SESSION_CLOCKS]
     clocks = [] if "date" in settings.columns else clocks
     column = roles["date"].columns[0] if "date" in roles else next(iter(clocks), None)
@@ -46,14 +51,29 @@ def _sessions(table: Table, rows: np.ndarray, roles: Roles, settings: DataSettin
             times = times + " " + hours.to_numpy(dtype=object)
     labels = {"animal": table.keys["animal"][rows], "label": table.keys["session"][rows]}
     sessions = pd.DataFrame(labels | {"time": times}, dtype=object)
+    sessions["place"] = _places(table, groups, rows, roles, settings)
     stated = "session" in roles and roles["session"].stated
     sessions.attrs = {
         "time": column,
         # A number in a column called `timestamp` may be seconds since the session began.
         "dated": "date" in roles and key_of(column or "") not in RECOGNISED["date"][-1],
+        "joined": "session" in roles and len(roles["session"].columns) > 1,
         "trusted": stated or table.format != "generic",
     }
     return sessions
+
+
+def _places(
+    table: Table, groups: np.ndarray, rows: np.ndarray, roles: Roles, settings: DataSettings
+) -> np.ndarray:
+    """Each session's place in the data's own order: -1 where shuffled rows have lost it."""
+    labels = table.frame[roles["session"].columns[-1]] if "session" in roles else None
+    if labels is not None and isinstance(labels.dtype, pd.CategoricalDtype) and labels.cat.ordered:
+        return labels.cat.codes.to_numpy()[rows]
+    runs = run_starts(groups)
+    runs = runs[np.argsort(table.keys["animal"].codes[runs], kind="stable")]
+    pieces = np.bincount(groups[runs[run_starts(groups[runs])]])
+    return np.where((pieces > 1) & (settings.columns.get("trial") != ""), -1, rows)
 
 
 def _steps(table: Table, numbers: np.ndarray) -> np.ndarray:
@@ -72,10 +92,10 @@ def _by_trial_number(table: Table, column: str, findings: Findings) -> Table:
     known = np.isfinite(numbers)
     steps = _steps(table.keep(known), numbers[known]) if known.any() else -np.ones(1)
     if (steps >= 0).all():
-        if repeats := (steps == 0).sum():
-            findings.notes.append(
-                f"{column} repeats that of the row before in {count(repeats, 'row')}."
-            )
+        if (steps == 0).any():
+            check_repeats(table.keep(known), column, steps == 0, findings)
+        elif known.all() and _runs_through(table, numbers):
+            _check_unbroken(table, findings)
         return table
     if not known.all():
         findings.problems.append(
@@ -96,6 +116,17 @@ def _by_trial_number(table: Table, column: str, findings: Findings) -> Table:
     return table
 
 
+def _runs_through(table: Table, numbers: np.ndarray) -> bool:
+    """Whether each animal's trials, as they came, were counted on from session to session."""
+    lived = _as_they_came(table)
+    new_animal = np.diff(table.keys["animal"].codes[lived]) != 0
+    return bool(((np.diff(numbers[lived]) > 0) | new_animal).all())
+
+
+def _as_they_came(table: Table) -> np.ndarray:
+    return np.lexsort((table.keys["position"], table.keys["animal"].codes))
+
+
 def _by_clock(table: Table, roles: Roles, findings: Findings) -> Table:
     """Without trial numbers, follow the time at which each trial began, or else the rows."""
     _check_one_source(table, findings)
@@ -111,6 +142,8 @@ def _by_clock(table: Table, roles: Roles, findings: Findings) -> Table:
                 _account_for_clock(table, column, _steps(table, times) < 0, findings)
                 return table.take(order)
     _check_unbroken(table, findings)
+    if "stimulus" in roles:
+        _check_unsorted(table, roles["stimulus"].columns[0], findings)
     return table
 
 
@@ -131,7 +164,16 @@ def _numbers_or_times(column: pd.Series) -> np.ndarray:
     if column.dtype.kind != "M" and not np.isnan(numbers := as_numbers(column)[0]).all():
         return numbers
     times = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
+    if times.isna().all():
+        return _times_of_day(column)
     return (times - times.min()).dt.total_seconds().to_numpy()
+
+
+def _times_of_day(column: pd.Series) -> np.ndarray:
+    """Seconds that run on past midnight. Within a session the date, however spelt, adds nothing."""
+    index, texts = as_labels(column)
+    seconds = np.array([time_of_day(text) for text in texts])[index]
+    return np.unwrap(seconds, period=timedelta(days=1).total_seconds())
 
 
 def _check_one_source(table: Table, findings: Findings) -> None:
@@ -148,7 +190,7 @@ def _check_one_source(table: Table, findings: Findings) -> None:
 
 def _check_unbroken(table: Table, findings: Findings) -> None:
     """Sessions that alternate mean that the table was sorted by something else."""
-    lived = np.lexsort((table.keys["position"], table.keys["animal"].codes))
+    lived = _as_they_came(table)
     starts = lived[run_starts(table.keys["rank"][lived], table.source[lived])]
     returns = pd.Series(group_index(table.keys["rank"][starts], table.source[starts])).duplicated()
     if returns.any():
@@ -156,8 +198,19 @@ def _check_unbroken(table: Table, findings: Findings) -> None:
         findings.problems.append(
             f"The rows of {_session_of(table, at)} are not together: it comes back in "
             f"{table.place(at)}, so the trials' order is unknown. Give --column trial=NAME, "
-            "--column animal=NAME if there are several animals, "
+            "--column animal=NAME or session=NAME+NAME if they are several animals or sessions, "
             "or --column trial= to keep the rows' order."
+        )
+
+
+def _check_unsorted(table: Table, column: str, findings: Findings) -> None:
+    """No task shows its stimuli in order of size."""
+    steps = np.diff(as_numbers(table.frame[column])[0])[np.diff(table.keys["rank"]) == 0]
+    fewer, more = sorted(map(np.count_nonzero, (steps > 0, steps < 0)))
+    if not fewer and more >= SORTED_STEPS and len(steps) >= SORTED_ROWS:
+        findings.problems.append(
+            f"The rows are sorted by {column}, so the trials' order is unknown. "
+            "Give --column trial=NAME, or --column trial= to keep the rows' order."
         )
 
 

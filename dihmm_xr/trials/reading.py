@@ -13,6 +13,7 @@ from dihmm_xr.settings.data import DataSettings
 from dihmm_xr.trials import ibl, selection
 from dihmm_xr.trials.carrying import carried_names, storable
 from dihmm_xr.trials.coding import Evidence, check_features, default_features, learn_coding
+from dihmm_xr.trials.copies import check_copies
 from dihmm_xr.trials.dataset import RECORD, assemble, count_within
 from dihmm_xr.trials.decoding import decode
 from dihmm_xr.trials.features import BUILT_IN, Coding, build_features
@@ -69,9 +70,11 @@ def read_trials(
     findings = Findings()
     study, roles = _study(data, settings.data, findings)
     table = _chosen_trials(study, roles, settings.data, findings)
+    study = table if len(table) == len(study) else study  # Frees the rows in their first order.
     values = decode(table, roles, settings.data, findings)
+    check_copies(table, values, findings)
     # Jobs on different animals of one table must learn one coding, so all of the study counts.
-    whole = values if len(table) == len(study) else decode(study, roles, settings.data, Findings())
+    whole = values if table is study else decode(study, roles, settings.data, Findings())
     evidence = _evidence(study, whole, roles)
     coding = learn_coding(evidence, settings.features, findings)
     values |= _modelled(table, values, evidence, coding, findings)

@@ -9,9 +9,9 @@ import numpy as np
 from dihmm_xr.settings.data import DataSettings, Role
 from dihmm_xr.settings.settings import suggestion
 from dihmm_xr.trials.cells import as_codes, as_labels, as_numbers
-from dihmm_xr.trials.names import PAIRS, RECOGNISED, find_column, key_of
+from dihmm_xr.trials.names import PAIRS, RECOGNISED, REWARD_WORDS, find_column, key_of
 from dihmm_xr.trials.sources.grids import is_header
-from dihmm_xr.trials.table import Findings, Table, group_index, listing
+from dihmm_xr.trials.table import Findings, Table, group_index, listing, run_starts
 
 _OPERATORS: dict[str, str] = {"stimulus": "-", "reward": "+", "session": "+", "rt": "-"}
 _WANTED_IN_ALL_SOURCES = ("choice", "stimulus")
@@ -91,7 +91,7 @@ def _recognised(
     role: Role, free: dict[str, str], table: Table, roles: Roles, findings: Findings
 ) -> Filling | None:
     by_key = {key: name for name, key in reversed(free.items())}
-    if table.format in ("ibl", "fit_info") and (own := _ibl_role(role, by_key)):
+    if table.has_contrasts and (own := _ibl_role(role, by_key)):
         return own
     pairs = [
         Filling((by_key[right], by_key[left]), sided=role == "stimulus")
@@ -128,10 +128,18 @@ def _ibl_role(role: Role, by_key: dict[str, str]) -> Filling | None:
 
 
 def _can_fill(role: Role, name: str, table: Table) -> bool:
-    """An empty column fills no role, nor do the words that `outcome` or `trial` may hold."""
+    """An empty column fills no role, nor does one of a vague name that holds something else."""
     column = table.frame[name]
-    if role == "trial" or key_of(name) == "outcome":
-        return bool(np.isfinite(as_numbers(column)[0]).mean() > 0.5)
+    if key_of(name) == "outcome":  # Codes from 1, as for hit and miss, are no amounts.
+        numbers, words = as_numbers(column)[0], set(as_codes(column)[1]) - {""}
+        if np.isfinite(numbers).mean() > 0.5:
+            return bool((numbers <= 0).any())
+        return bool(words) and words <= REWARD_WORDS.keys()
+    if role == "trial":
+        numbers = as_numbers(column)[0]
+        # n_trial may as well be how many trials a session has.
+        counts = key_of(name) in RECOGNISED[role][0] or 2 * len(run_starts(numbers)) > len(table)
+        return counts and bool(np.isfinite(numbers).mean() > 0.5)
     return role == "choice" or bool((column.notna() & (column != "")).any())
 
 

@@ -1,5 +1,7 @@
 """Which value of a choice or an answer means right, which left, and which no response."""
 
+import re
+
 import numpy as np
 
 from dihmm_xr.schema.trials import LEFT, NONE, RIGHT
@@ -82,6 +84,8 @@ def _choice_sides(
         and not _zero_is_no_response(table, roles, choices)
     ):
         return None
+    if re.search(r"[(\[].*\b(l|r|left|right)\b", choices.column, re.I) and not known:
+        return WORDS if found <= WORDS.keys() else None  # "choice (1 = left)" has its own coding.
     return next((sides for sides in (WORDS, known or BINARY) if found <= sides.keys()), None)
 
 

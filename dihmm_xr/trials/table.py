@@ -77,6 +77,11 @@ class Table:
     def __len__(self) -> int:
         return len(self.row)
 
+    @property
+    def has_contrasts(self) -> bool:
+        """Whether the task is IBL's, in its own format or in the authors'."""
+        return self.format in ("ibl", "fit_info")
+
     def take(self, rows: np.ndarray) -> Self:
         """The rows at these positions, in this order."""
         if len(rows) == len(self) and (rows[1:] > rows[:-1]).all():

@@ -163,3 +163,8 @@ def test_bad_options_exit_with_2_and_one_message(inspect, options, tmp_path):
     status, text = inspect(saved(lab_table(), tmp_path / "r.csv"), *options)
     assert status == 2
     assert text.startswith("Error: ")
+
+
+def test_a_dict_of_single_values_is_shown_the_form_of_a_table():
+    with pytest.raises(InputError, match='"genotype"'):
+        read_animals_table({"m1": "wt"})

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from pandas.api.types import is_scalar
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.settings.data import DataSettings
 from dihmm_xr.trials.cells import cell_text
+from dihmm_xr.trials.names import CHOICE_KEYS, key_of
 from dihmm_xr.trials.sources import arrays, one
 from dihmm_xr.trials.sources.files import DATAFRAME_ROUTE, numbered, read_paths
 from dihmm_xr.trials.table import Findings, Source
@@ -46,12 +48,22 @@ def _items(data: Any) -> Iterator[Any]:
         yield data
         return
     items = list(data)
-    if isinstance(data, tuple) and len(items) in (2, 3) and all(map(_is_sessions, items)):
+    if items and all(map(_is_record, items)):
+        yield pd.DataFrame(data)
+    elif isinstance(data, tuple) and len(items) in (2, 3) and all(map(_is_sessions, items)):
         yield dict(zip(("choices", "inputs", "masks"), items, strict=False))
     elif _is_sessions(items):
         yield {"choices": items}
     else:
         yield from items
+
+
+def _is_record(item: Any) -> bool:
+    """Whether it is one trial, as a dict or a row of a structured array."""
+    is_flat = isinstance(item, Mapping) and any(
+        key_of(str(key)) in CHOICE_KEYS and is_scalar(value) for key, value in item.items()
+    )
+    return is_flat or isinstance(item, np.void)
 
 
 def _is_sessions(item: Any) -> bool:
@@ -79,10 +91,14 @@ def _in_memory(item: Any) -> list[Source]:
         return [arrays.from_sessions(item)]
     if all(map(_holds_trials, item.values())):
         return [source for name, data in item.items() for source in _of_animal(name, data)]
+    return [Source("dict", numbered(frame_of(item, '{"session": [...], "choice": [...]}')))]
+
+
+def frame_of(columns: Any, example: str) -> pd.DataFrame:
     try:
-        return [Source("dict", numbered(pd.DataFrame(dict(item))))]
+        return pd.DataFrame(dict(columns) if isinstance(columns, Mapping) else columns)
     except ValueError as error:
-        raise InputError(f"The dict is not a table of trials: {error}.") from None
+        raise InputError(f"That is not a table such as {example}: {error}.") from None
 
 
 def _holds_trials(value: Any) -> bool:

@@ -72,6 +72,8 @@ def read_file(file: Path, settings: DataSettings, folder: str = "") -> list[Sour
 
 def numbered(frame: pd.DataFrame) -> pd.DataFrame:
     """A frame indexed by position, with any named index among its columns."""
+    outer = [name or f"level_{at}" for at, name in enumerate(frame.index.names[:-1])]
+    frame = frame.rename_axis([*outer, frame.index.names[-1]]) if outer else frame
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     return (frame.reset_index(named) if named else frame).reset_index(drop=True)
 

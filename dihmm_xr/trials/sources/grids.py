@@ -2,15 +2,16 @@
 
 import csv
 import io
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
 from python_calamine import CalamineWorkbook
 
 from dihmm_xr.errors import InputError
@@ -19,22 +20,23 @@ from dihmm_xr.trials.cells import NUMBER, cell_text
 from dihmm_xr.trials.names import KNOWN_KEYS, key_of
 from dihmm_xr.trials.sources.decimals import with_decimal_points
 
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 SEPARATORS = ("\t", ";", "|", ",", " ")  # A comma or a space is the likeliest to be part of a cell.
 HEAD_ROWS = 100  # The header is looked for among these.
 
 Rows = Sequence[Sequence[str]]
 
+logging.getLogger("bs4").addHandler(logging.NullHandler())  # It warns about every empty file.
+
 
 def read_text(path: Path, settings: DataSettings) -> pd.DataFrame:
     """The table in a CSV or TSV file, below any title rows."""
-    readings = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=ENCODINGS, threshold=10.0, preemptive_behaviour=False
-    )
-    # Nearly any bytes pass for Windows-1252, so it never wins over UTF-8.
-    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    return _text_table(text, settings)
+
+
+def _text_table(text: str, settings: DataSettings) -> pd.DataFrame:
+    if "\0" in text:
+        raise InputError("it is not text. Save it as CSV UTF-8.")
     lines = io.StringIO(text.rstrip("\r\n"), newline=None)
     head = list(islice(lines, HEAD_ROWS))
     splits = {mark: _split(head, mark) for mark in SEPARATORS if mark in "".join(head) + ","}
@@ -46,7 +48,12 @@ def read_text(path: Path, settings: DataSettings) -> pd.DataFrame:
     for _ in islice(_reader(lines, separator), start + settings.header):
         pass
     body = _read_body(lines.read(), separator, max(map(len, rows[start:])))
-    frame = _named(body, rows[start] if settings.header else None)
+    header = rows[start] if settings.header else None
+    if header and separator == " " and header[0] == "#" and body.iloc[:, -1].eq("").all():
+        header = header[1:]  # NumPy writes it in front of the names.
+    if '"' in text:
+        _check_quotes(body, separator)
+    frame = _named(body, header)
     if "," in text and (separator != "," or '"' in text):
         return with_decimal_points(frame, separator, settings.decimal)
     return frame
@@ -90,7 +97,7 @@ def _reader(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
 
 def _split(lines: list[str], separator: str) -> Rows:
     try:
-        return [[cell.strip() for cell in row] for row in _reader(iter(lines), separator)]
+        return [list(map(str.strip, row)) for row in _reader(iter(lines), separator)]
     except csv.Error:  # Under the wrong separator a quote can open and never close.
         return []
 
@@ -103,7 +110,7 @@ def _known_names(rows: Rows, settings: DataSettings) -> list[int]:
     known = KNOWN_KEYS | {key_of(name) for name in settings.columns.values() if is_header([name])}
     if not settings.header:
         return [0] * len(rows)
-    words = {cell for row in rows for cell in row if cell.strip("0123456789.-") and len(cell) < 100}
+    words = (cell for cell in set(chain(*rows)) if cell.strip("0123456789.-") and len(cell) < 100)
     names = {word for word in words if key_of(word) in known}
     return [len(names.intersection(row)) for row in rows]
 
@@ -147,6 +154,17 @@ def _read_body(text: str, separator: str, width: int) -> pd.DataFrame:
         raise InputError(f"{detail}, counting from the header.") from None
 
 
+def _check_quotes(body: pd.DataFrame, separator: str) -> None:
+    """A stray quote takes all the rows up to the next one into its cell."""
+    whole_row = rf"\n(?:[^\n{separator}]*[{separator}]){{{body.shape[1] - 1}}}"
+    for _, cells in body.items() if body.shape[1] > 1 else ():
+        if (merged := cells.str.contains(whole_row)).any():
+            raise InputError(
+                f'a quote (") opens in row {merged.argmax()} (from 0) and takes in the rows below. '
+                "Remove it."
+            )
+
+
 def _named(body: pd.DataFrame, header: Sequence[str] | None) -> pd.DataFrame:
     """Name the columns, and drop those with neither a name nor a cell."""
     names = [*(header or []), *[""] * body.shape[1]][: body.shape[1]]
@@ -155,8 +173,9 @@ def _named(body: pd.DataFrame, header: Sequence[str] | None) -> pd.DataFrame:
         return _with_surplus_cells(body, header)
     if header is None:
         names = [str(at + 1) for at in range(len(names))]
-    frame = body.set_axis(names, axis=1).loc[:, used]
-    repeated_header = frame.iloc[:, -1] == frame.columns[-1]
+    frame = body.set_axis(names, axis=1)
+    frame = frame if all(used) else frame.loc[:, used]
+    repeated_header = frame.iloc[:, -1].array == frame.columns[-1]
     if header is not None and repeated_header.any():  # Files that were joined end to end.
         return frame[~(frame == frame.columns.to_numpy()).all(axis=1)]
     return frame
