@@ -91,4 +91,5 @@ def _find_all_modes(posterior: xr.Dataset, settings: StateSettings) -> xr.Datase
         {"mode_share": sizes / sizes.sum(), "mode_state": states},
         {"mode": numbers, "trial": posterior["trial"].values},
     )
-    return binned.assign({**components.data_vars, **modes.data_vars, **by_mode.data_vars})
+    found = {**components.data_vars, **modes.data_vars, **by_mode.data_vars}
+    return binned.assign(found).drop_encoding()

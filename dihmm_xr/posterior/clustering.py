@@ -6,9 +6,8 @@ import xarray as xr
 from dask import delayed
 
 from dihmm_xr.errors import InputError
-from dihmm_xr.posterior.arguments import Source, as_attrs, group_with, required_group, settings_of
+from dihmm_xr.posterior.arguments import Source, as_attrs, group_with, labels_behind, settings_of
 from dihmm_xr.posterior.blocks import as_samples, count_labels
-from dihmm_xr.posterior.components import cooccupancy, pca
 from dihmm_xr.posterior.linkage import consensus, distinct_patterns
 from dihmm_xr.posterior.modes import find_modes
 from dihmm_xr.schema.draws import DRAW
@@ -25,7 +24,8 @@ def cluster_states(
     Parameters
     ----------
     animal
-        `study[name]`, or its `posterior` group.
+        `study[name]` or its `posterior` group; or the result of `cooccupancy`, `pca` or
+        `find_modes`, whose modes then replace those of the fit.
     mode
         The mode whose core defines the states, from 1 for the leading one.
     draws
@@ -39,10 +39,14 @@ def cluster_states(
         Lazy `trial_state(trial)`, from 1 by first appearance and 0 for unassigned trials, and
         `consistency(trial)`, the mean co-occupancy with the other trials of the same state.
     """
-    labels = required_group(animal, "trial_label", "its posterior group")["trial_label"]
+    if (labels := labels_behind(animal)) is None:
+        raise InputError(
+            f"Found no `trial_label` behind this {type(animal).__name__}. Pass one animal, as "
+            "study[name] gives it, or the whole result of cooccupancy, pca or find_modes."
+        )
     settings = settings_of(animal, cut=cut)
     if draws is None:
-        modes = group_with(animal, "core_mode") or find_modes(pca(cooccupancy(animal)))
+        modes = group_with(animal, "core_mode") or find_modes(animal)
         check_mode(mode, modes.sizes.get("mode"))
         draws = modes["core_mode"] == mode
     chosen = as_samples(labels)[as_samples(as_mask(draws, labels))]
@@ -99,6 +103,6 @@ def of_own_state(table: np.ndarray, trial_state: np.ndarray) -> np.ndarray:
 
 def _cluster(labels: np.ndarray, settings: StateSettings) -> tuple[np.ndarray, np.ndarray]:
     if len(labels) == 0:
-        raise InputError("No draw was chosen, so there is nothing to cluster.")
+        raise InputError("No draw was chosen, or is in that mode, so there is nothing to cluster.")
     state = consensus(labels, settings)
     return state, of_own_state(connection(labels, state), state)

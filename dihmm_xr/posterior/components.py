@@ -7,7 +7,7 @@ from dask import delayed
 from scipy.linalg import eigh
 from scipy.spatial.distance import pdist, squareform
 
-from dihmm_xr.posterior.arguments import Source, as_attrs, required_group, settings_of
+from dihmm_xr.posterior.arguments import Source, as_result, group_with, required_group, settings_of
 from dihmm_xr.posterior.blocks import (
     as_chains,
     as_samples,
@@ -56,12 +56,13 @@ def cooccupancy(animal: Source, bins: int | None = None) -> xr.Dataset:
     matrices = each_block(_matrices, shares, shape=(num_bins, num_bins), dtype="float32")
     numbers = np.arange(1, num_bins + 1)
     first_trial = labels["trial"].values[np.searchsorted(trial_bin, numbers - 1)]
-    return labelled(
+    binned = labelled(
         COOCCUPANCY,
         {"shares": as_chains(shares, labels), "cooccupancy": as_chains(matrices, labels)},
         draw_coords(labels)
         | {"bin": numbers, "other_bin": numbers, "first_trial": ("bin", first_trial)},
-    ).assign_attrs(as_attrs(settings))
+    )
+    return as_result(binned, animal, settings)
 
 
 def pca(binned: Source, components: int | None = None) -> xr.Dataset:
@@ -82,7 +83,9 @@ def pca(binned: Source, components: int | None = None) -> xr.Dataset:
         Lazy `score(chain, draw, component)` and `explained(component)`. Distances between scores
         are root-mean-square differences in co-occupancy.
     """
-    shares = required_group(binned, "shares", "the result of cooccupancy")["shares"]
+    if group_with(binned, "trial_label") and not group_with(binned, "shares"):
+        binned = cooccupancy(binned)
+    shares = required_group(binned, "shares", "the whole result of cooccupancy")["shares"]
     settings = settings_of(binned, components=components)
     samples, count = as_samples(shares), settings.components
     axes = delayed(_principal_axes, nout=3)(samples[evenly_spaced(len(samples), AXIS_DRAWS)], count)
@@ -91,14 +94,15 @@ def pca(binned: Source, components: int | None = None) -> xr.Dataset:
         da.from_delayed(delayed(_project)(block, centre, directions), (size, count), "float32")
         for block, size in zip(samples.to_delayed().ravel(), samples.chunks[0], strict=True)
     ]
-    return labelled(
+    placed = labelled(
         COOCCUPANCY,
         {
             "score": as_chains(da.concatenate(scores), shares),
             "explained": da.from_delayed(explained, (count,), "float32"),
         },
         draw_coords(shares) | {"component": np.arange(1, count + 1)},
-    ).assign_attrs(as_attrs(settings))
+    )
+    return as_result(placed, binned, settings)
 
 
 def _shares(labels: np.ndarray, trial_bin: np.ndarray, num_labels: int) -> np.ndarray:

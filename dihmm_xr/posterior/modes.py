@@ -7,8 +7,9 @@ from dask import delayed
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from dihmm_xr.posterior.arguments import Source, as_attrs, required_group, settings_of
+from dihmm_xr.posterior.arguments import Source, as_result, group_with, required_group, settings_of
 from dihmm_xr.posterior.blocks import as_chains, as_samples, draw_coords, evenly_spaced
+from dihmm_xr.posterior.components import pca
 from dihmm_xr.schema.states import COOCCUPANCY
 from dihmm_xr.schema.variable import labelled
 
@@ -31,7 +32,7 @@ def find_modes(components: Source, mode_draws: int | None = None) -> xr.Dataset:
     Parameters
     ----------
     components
-        The result of `pca`, or `study[name]` for the components of the fit.
+        The result of `pca` or `cooccupancy`, or `study[name]` for the components of the fit.
     mode_draws
         How many draws nearest a mode's peak make up its core; by default as in the fit.
 
@@ -40,14 +41,14 @@ def find_modes(components: Source, mode_draws: int | None = None) -> xr.Dataset:
     xarray.Dataset
         Lazy `draw_mode(chain, draw)`, and `core_mode(chain, draw)`, which is 0 outside the cores.
     """
+    components = components if group_with(components, "score") else pca(components)
     score = required_group(components, "score", "the result of pca")["score"]
     settings = settings_of(components, mode_draws=mode_draws)
     samples = as_samples(score)
     found = delayed(_modes_and_cores, nout=2)(samples, settings.mode_draws)
     modes, cores = (as_chains(da.from_delayed(x, (len(samples),), "int8"), score) for x in found)
-    return labelled(
-        COOCCUPANCY, {"draw_mode": modes, "core_mode": cores}, draw_coords(score)
-    ).assign_attrs(as_attrs(settings))
+    divided = labelled(COOCCUPANCY, {"draw_mode": modes, "core_mode": cores}, draw_coords(score))
+    return as_result(divided, components, settings)
 
 
 def _modes_and_cores(scores: np.ndarray, core_size: int) -> tuple[np.ndarray, np.ndarray]:

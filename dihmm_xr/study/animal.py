@@ -1,5 +1,6 @@
 """One animal's groups as the results need them."""
 
+import numpy as np
 import xarray as xr
 
 from dihmm_xr.errors import InputError
@@ -25,6 +26,8 @@ def read_tree(store: Store, name: str) -> xr.DataTree:
         if group in RESULT_GROUPS
     }
     groups["posterior"] = _for_arviz(groups["posterior"], groups["sample_stats"])
+    # With these settings, the group alone is aggregated as the fit was.
+    groups["posterior"].attrs |= groups["cooccupancy"].attrs
     facts = {fact: getattr(record, fact) for fact in ("fit_id", "verdict", "rhat", "ess", "sweeps")}
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs={"animal": name, **facts}), **groups})
 
@@ -59,9 +62,9 @@ def load_summaries(
 def _read_states(
     store: Store, name: str, variables: list[str], mode: int, draws: xr.DataArray | None
 ) -> xr.Dataset:
-    if draws is None and mode == 1:
+    if draws is None and np.array_equal(mode, 1):
         return store.read(name, "states", variables, dask=False)
-    if draws is not None and mode != 1:
+    if draws is not None and not np.array_equal(mode, 1):
         raise InputError("Choose either a mode or your own draws, not both.")
     states = _other_states(store, name, mode, draws)
     return states[[variable for variable in variables if variable in states]]

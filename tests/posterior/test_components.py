@@ -114,7 +114,9 @@ def test_every_draw_has_one_mode_and_every_mode_a_core(score):
 
 def test_wrong_arguments_say_what_to_pass():
     with pytest.raises(dx.InputError, match="result of cooccupancy"):
-        dx.pca(random_posterior())
+        dx.pca(dx.cooccupancy(random_posterior())["cooccupancy"])
+    with pytest.raises(dx.InputError, match=r"chain=\[0\]"):
+        dx.cooccupancy(random_posterior().isel(chain=0))
     with pytest.raises(dx.InputError, match=r"study\[name\]"):
         dx.cooccupancy("KS014")
     with pytest.raises(dx.InputError, match="bins"):
