@@ -1,6 +1,7 @@
 """The user's columns for each animal, such as genotype or sex."""
 
 import os
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -8,7 +9,7 @@ import xarray as xr
 from dihmm_xr.errors import InputError
 from dihmm_xr.store import Store
 
-type Table = str | os.PathLike[str] | pd.DataFrame
+type Table = str | os.PathLike[str] | pd.DataFrame | dict[str, Any]
 
 
 def annotate(store: Store, table: Table) -> None:

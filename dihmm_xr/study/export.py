@@ -13,8 +13,9 @@ from dihmm_xr.posterior.sessions import summarise_sessions
 from dihmm_xr.schema.states import UNASSIGNED
 from dihmm_xr.store import Store
 from dihmm_xr.study.animal import load_summaries
-from dihmm_xr.study.outputs import claim
-from dihmm_xr.study.selection import Selector, animal_names
+from dihmm_xr.study.outputs import claim, is_ours
+from dihmm_xr.study.selection import animal_names
+from dihmm_xr.study.selectors import Selector
 from dihmm_xr.study.summary import animal_table
 from dihmm_xr.trials import trial_table, write_csv
 
@@ -44,12 +45,23 @@ def export(store: Store, folder: Path, animal: Selector[str], mode: int) -> list
     mapped = [name for name in names if mode == 1 and "state_map" in store.records[name].groups]
     paths = {kind: folder / f"{kind}.csv" for kind in COLUMNS if mapped or kind != "state_map"}
     for kind, path in paths.items():
-        claim(path, ",".join(["animal", *COLUMNS[kind]]), "an earlier export")
+        claim(path, _header(kind), "an earlier export")
     with TemporaryDirectory(dir=folder, prefix=".") as scratch:
         _write_tables(store, names, mode, Path(scratch), everyone=animal is None)
         for name in mapped:
             _append(_state_map(store, name), Path(scratch), "state_map")
+        # An earlier export's map would seem to describe these states.
+        if (
+            not mapped
+            and (old := folder / "state_map.csv").is_file()
+            and is_ours(old, _header("state_map"))
+        ):
+            old.unlink()
         return [Path(scratch, path.name).replace(path) for path in paths.values()]
+
+
+def _header(kind: str) -> str:
+    return ",".join(["animal", *COLUMNS[kind]])
 
 
 def _write_tables(

@@ -8,17 +8,18 @@ _HEAD_BYTES = 400
 
 
 def claim(path: Path, signature: str, kind: str) -> None:
-    """Make sure, before any long work, that writing `path` can work and loses nothing.
-
-    An existing file is ours to replace if it is empty or has `signature` near its start.
-    """
+    """Make sure, before any long work, that writing `path` can work and loses nothing."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        if not path.exists():
-            return
-        with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
+        foreign = path.exists() and not is_ours(path, signature)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    if head and signature.encode() not in head:
+    if foreign:
         raise InputError(f"{path} is not {kind}, and would be lost. Write somewhere else.")
+
+
+def is_ours(path: Path, signature: str) -> bool:
+    """Whether an existing file is empty or has `signature` near its start."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    return not head or signature.encode() in head

@@ -9,7 +9,8 @@ from dihmm_xr.store import Store
 from dihmm_xr.study import summary
 from dihmm_xr.study.animal import load_summaries
 from dihmm_xr.study.outputs import claim
-from dihmm_xr.study.selection import Selector, animal_names
+from dihmm_xr.study.selection import animal_names
+from dihmm_xr.study.selectors import Selector
 
 
 def write_report(store: Store, to: Path | None, animal: Selector[str]) -> Path:

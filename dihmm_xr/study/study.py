@@ -14,7 +14,8 @@ from dihmm_xr.store import Store, open_store
 from dihmm_xr.study import annotations, summary
 from dihmm_xr.study.animal import read_tree
 from dihmm_xr.study.population import population
-from dihmm_xr.study.selection import Query, Selector, animal_names, select
+from dihmm_xr.study.selection import Query, animal_names, select
+from dihmm_xr.study.selectors import Selector
 
 if TYPE_CHECKING:
     from dihmm_xr.settings import Settings
@@ -90,8 +91,9 @@ class Study:
     ) -> xr.Dataset:
         """Select trials, with the posterior draws of their states.
 
-        Each selector takes one value, a list, or a slice that includes both ends. One value of
-        `animal`, `session` or `state` drops that dimension, as in xarray.
+        Each selector takes one value, a list, a slice that includes both ends, or a condition
+        such as ``study.population["n_states"] > 5``. One value of `animal`, `session` or `state`
+        drops that dimension, as in xarray.
 
         Parameters
         ----------
@@ -140,8 +142,9 @@ class Study:
         Parameters
         ----------
         table
-            A file or DataFrame with a row for each animal. Its cells replace earlier ones; other
-            columns and animals keep theirs. Rows may name animals that are fitted later.
+            A file, DataFrame or dict of columns, with a row for each animal. Its cells replace
+            earlier ones; other columns and animals keep theirs. Rows may name animals that are
+            fitted later.
 
         Returns
         -------

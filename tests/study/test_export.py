@@ -119,6 +119,7 @@ def test_a_refit_adds_the_table_from_old_states_to_new(store, tmp_path):
         ["quick", 1, 1, 60, True],
         ["quick", 2, 2, 90, True],
     ]
+    assert set(study.export(tmp_path, "learner", mode=2)) == set(tmp_path.glob("*.csv"))
 
 
 def test_the_commands_write_their_files_and_repeat_the_warnings(store, tmp_path):

@@ -56,7 +56,9 @@ def test_selecting_and_the_population_read_no_draws(store, chunks_read):
             study.sel("learner", state=1, mode=2),
         ]
         shown = [repr(each) for each in (*parts, study["learner"], study.population)]
-    assert all(array.chunks is not None for part in parts for array in part.values())
+    assert all(
+        array.chunks is not None for part in parts for array in part.values() if array.size > 1
+    )
     assert all(shown) and chunks_read
     assert of_draws(chunks_read) == []
 
@@ -85,6 +87,7 @@ def steps(animal):
 def test_the_steps_of_aggregation_read_nothing_until_dask_computes_them(study, chunks_read):
     with dask.config.set(scheduler=refuse_to_compute):
         lazy = [*steps(study["learner"]), dx.cluster_states(study["learner"]["posterior"])]
+        lazy.append(dx.cluster_states(lazy[1]))
     assert of_draws(chunks_read) == []
     for step in lazy:
         tasks = []
@@ -92,6 +95,17 @@ def test_the_steps_of_aggregation_read_nothing_until_dask_computes_them(study, c
             step.compute()
         assert tasks and of_draws(chunks_read)
         chunks_read.clear()
+
+
+def test_each_step_takes_any_earlier_one_and_keeps_the_fits_settings(study):
+    animal = study["learner"]
+    binned = dx.cooccupancy(animal["posterior"])
+    assert binned.sizes["bin"] == study.settings.states.bins != dx.Settings().states.bins
+    components = dx.pca(binned.compute())
+    for earlier in (animal["posterior"], binned, components, dx.find_modes(binned)):
+        for mode in (1, 2):
+            found = dx.cluster_states(earlier, mode=mode)["trial_state"].values
+            assert (found == animal["cooccupancy/mode_state"].values[mode - 1]).all()
 
 
 def test_they_compute_on_a_cluster_and_give_what_the_fit_stored(study):

@@ -24,6 +24,24 @@ def test_one_session_and_state_gives_those_trials_and_that_states_draws(study):
     np.testing.assert_allclose(part["curve"], expit(logit), atol=1e-6)
 
 
+@pytest.mark.parametrize("animal", ["learner", ["learner", "quick"]])
+@pytest.mark.parametrize("mode", [1, 2])
+def test_a_whole_selection_has_quantiles_and_prints_its_draws(study, animal, mode):
+    part = study.sel(animal if mode == 1 else "learner", session=2, state=1, mode=mode)
+    found = part.quantile([0.1, 0.9], "sample", skipna=False)["weights"]
+    np.testing.assert_allclose(found, np.quantile(part["weights"].values, [0.1, 0.9], axis=-2))
+    assert "weights " in repr(part) and "curve " in repr(part)
+    assert {"share", "type", "stage"} <= set(part.variables)
+
+
+def test_conditions_and_iterators_select(study):
+    population = study.population
+    for condition in (population["n_states"] > 2, study.summary["verdict"] == "converged"):
+        assert study.sel(condition)["animal"].values.tolist() == ["learner"]
+    for sessions in (population["stage"].sel(animal="learner") == 2, iter([2, 3])):
+        assert study.sel("learner", sessions)["session"].values.tolist() == [2, 3]
+
+
 def test_lists_keep_their_dimension_and_slices_include_both_ends(study):
     part = study.sel("learner", slice(2, 4), [3])
     assert part["weights"].dims == ("sample", "session", "state", "feature")
@@ -132,7 +150,12 @@ def test_a_task_with_no_stimulus(bandit_study):
         ({"session": [1, 6]}, "No animal has session 6"),
         ({"session": "12"}, "session '12'"),
         ({"session": slice("a", "b")}, "whole numbers"),
-        ({"session": [True, False]}, "session True"),
+        ({"session": [True, False]}, "labelled by session"),
+        ({"session": xr.DataArray([True, False], {"state": [1, 2]})}, "labelled by session"),
+        ({"session": slice(-2, None)}, "from the end"),
+        ({"session": [[1, 2]]}, "flat list"),
+        ({"animal": {"animal": "quick"}}, "flat list"),
+        ({"animal": "learner", "mode": np.array([1, 2])}, "no mode"),
         ({"state": -1}, "state -1"),
         ({"session_id": "day3"}, "look like '11'"),
         ({"session_id": slice("11", "13")}, "each chosen animal"),
