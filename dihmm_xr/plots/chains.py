@@ -19,8 +19,8 @@ def traces(sample_stats: xr.Dataset) -> Figure:
     for name in (*MONITORED, "labels_used"):
         values = sample_stats[name].values[:, shown]
         marks = [
-            Mark("line", shown, trace, colours.series(chain), size=1, alpha=0.7)
-            for chain, trace in enumerate(values, start=1)
+            Mark("line", shown, trace, colours.chain(chain), size=1, alpha=0.7)
+            for chain, trace in enumerate(values)
         ]
         panels.append(Panel(x, _value_axis(values), 174, 90, marks, name, linked=True))
     return in_rows(panels, 4)
@@ -32,7 +32,7 @@ def modes(cooccupancy: xr.Dataset) -> Figure:
     shown = evenly_spaced(len(score), SCATTERED_DRAWS)
     chain, score = shown // cooccupancy.sizes["draw"], score[shown]
     mode, core = (cooccupancy[name].values.ravel()[shown] for name in ("draw_mode", "core_mode"))
-    by_chain = [(chain == n, colours.series(n + 1), 0.5, "") for n in np.unique(chain)]
+    by_chain = [(chain == n, colours.chain(n), 0.5, "") for n in np.unique(chain)]
     by_mode = []
     for number, share in enumerate(cooccupancy["mode_share"].values, start=1):
         colour, label = colours.series(number), f"Mode {number}: {share:.0%}"

@@ -15,11 +15,17 @@ _SERIES = (
     # No set keeps more than nine apart for every reader. These at least differ from the above.
     *("#ee7733", "#222222", "#33bbee", "#663333", "#ee3377", "#225555"),
 )
+_CHAINS = ("#ee7733", "#0077bb", "#222222", "#bbcc33", "#ee3377", "#009988", "#999999", "#663333")
 
 
 def series(number: int) -> str:
-    """The colour of a state, a mode or a chain, counting from 1."""
+    """The colour of a state or a mode, counting from 1."""
     return _SERIES[(number - 1) % len(_SERIES)]
+
+
+def chain(index: int) -> str:
+    """The colour of a chain, from 0. Modes lie beside them, and so have other colours."""
+    return _CHAINS[index % len(_CHAINS)]
 
 
 def tint(colour: str, strength: float) -> str:

@@ -2,10 +2,10 @@
 
 import math
 import uuid
-from typing import Any
+from typing import Any, Self
 
 import holoviews as hv
-import hvplot.pandas  # noqa: F401 (it adds DataFrame.hvplot)
+import hvplot
 import numpy as np
 import pandas as pd
 
@@ -18,6 +18,16 @@ PIXELS_AN_INCH = 80
 
 _MATPLOTLIB_MARKERS = {"circle": "o", "square": "s"}
 
+# Importing hvplot.pandas would switch to Bokeh, even after the user has chosen Matplotlib.
+hvplot.extension(hv.Store.current_backend if hv.Store.loaded_backends() else "bokeh")
+
+
+class _Gap(hv.Empty):
+    """An empty cell. HoloViews cannot clone its own, as `options` and saving a picture need."""
+
+    def clone(self, *_: Any, **__: Any) -> Self:
+        return self
+
 
 def draw(figure: Figure, title: str) -> hv.Layout:
     """Lay a figure's panels out on a grid."""
@@ -28,7 +38,7 @@ def draw(figure: Figure, title: str) -> hv.Layout:
         for panel in row:
             x, legend = shared if panel.linked else _axis_name(), any(panel is k for k in keyed)
             cells.append(_panel(panel, x, _axis_name(), legend=legend))
-        cells += [hv.Empty() for _ in range(columns - len(row))]
+        cells += [_Gap() for _ in range(columns - len(row))]
     layout = hv.Layout(cells).cols(columns).opts(title=_literal(title))
     if _on_bokeh():
         return layout
@@ -82,16 +92,16 @@ def _element(mark: Mark, x: str, y: str) -> hv.Element:
     style: dict[str, Any] = {"color": mark.colour, "alpha": mark.alpha, "hover": False}
     width = "line_width" if _on_bokeh() else "linewidth"
     if mark.kind == "line":
-        element = table.hvplot.line(x, y, **style, **{width: mark.size})
+        element = hvplot.hvPlot(table).line(x, y, **style, **{width: mark.size})
     elif mark.kind == "band":
         style |= {width: 0} if _on_bokeh() else {width: 0, "facecolor": mark.colour}
-        element = table.assign(top=mark.top).hvplot.area(x, y, "top", **style)
+        element = hvplot.hvPlot(table.assign(top=mark.top)).area(x, y, "top", **style)
     else:
         if mark.text is not None and _on_bokeh():
             table = table.assign(note=mark.text)
             style |= {"hover": True, "hover_cols": ["note"], "hover_tooltips": "@note"}
         marker = mark.marker if _on_bokeh() else _MATPLOTLIB_MARKERS[mark.marker]
-        element = table.hvplot.scatter(x, y, s=mark.size**2, marker=marker, **style)
+        element = hvplot.hvPlot(table).scatter(x, y, s=mark.size**2, marker=marker, **style)
         # hvplot takes the root of a dot's area, as Bokeh wants and Matplotlib does not.
         element = element if _on_bokeh() else element.opts(s=mark.size**2)
     return element.relabel(mark.label)

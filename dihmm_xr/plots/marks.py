@@ -14,7 +14,10 @@ type Ticks = list[tuple[float, str]]
 
 @dataclass(frozen=True)
 class Mark:
-    """Something drawn in one colour. NaN breaks a line or a band."""
+    """Something drawn in one colour. NaN breaks a line or a band.
+
+    The pieces of one band must not overlap: HoloViews' Bokeh backend leaves the overlap empty.
+    """
 
     kind: Literal["line", "band", "dots", "text"]
     x: ArrayLike

@@ -1,6 +1,6 @@
 """An animal's whole training: the paper's Fig. 2, and its states' weights."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import xarray as xr
@@ -88,6 +88,10 @@ def _new_stimulus_marks(trials: xr.Dataset) -> Iterator[Mark]:
         notes = [f"New: {', '.join(f'{s:.3g}' for s in sizes[arrival == n][::-1])}" for n in later]
         bottom = np.full(len(later), 0.09)
         yield Mark("dots", later, bottom, colours.GREY, text=notes, size=7, marker="square")
+        # Above the first square, but clear of the panel's edges.
+        count = int(trials["trial_session"].values[-1])
+        middle = np.clip([later[0]], 0.5 + 0.07 * count, 0.5 + 0.93 * count)
+        yield Mark("text", middle, [0.21], colours.GREY, text=["New stimulus"], size=11)
 
 
 def _lanes(states: xr.Dataset) -> np.ndarray:
@@ -111,13 +115,15 @@ def _share_panel(states: xr.Dataset, sessions: Axis) -> Panel:
             boxes(group + 1, 0.9, floor, floor + FILL * share[group].clip(LEAST_BAR), colour)
             for group, colour in _shades(state, used)
         ]
+    label = "Share of the session"
     if "type" in states and len(shares) <= MOST_LABELLED_SESSIONS:
+        label += " (digit: type)"
         session, lane = np.nonzero(shares)
         types = [f"{kind:.0f}" for kind in states["type"].values[session, lane]]
         above = floors[lane] + FILL * shares[session, lane] + 0.1
         marks.append(Mark("text", session + 1, above, colours.GREY, text=types, size=10))
     names = [(floor + FILL / 2, f"State {state}") for state, floor in enumerate(floors, start=1)]
-    y, height = _lane_axis("Share of the session", names, len(floors))
+    y, height = _lane_axis(label, names, len(floors))
     return Panel(sessions, y, WIDTH, height, marks, linked=True)
 
 
@@ -131,8 +137,9 @@ def _curve_panel(states: xr.Dataset, levels: np.ndarray, arrival: np.ndarray) ->
     for lane, state in enumerate(states["state"].values):
         used = np.flatnonzero(states["share"].values[:, lane])
         # Bands for every session would hide each other: the first and the last show the drift.
-        at, bottom, top = _as_met(np.unique(used[[0, -1]]), arrival, lower[:, lane], upper[:, lane])
-        marks.append(Mark("band", at, bottom, colours.series(state), top=top, alpha=0.16))
+        for session in np.unique(used[[0, -1]]):
+            at, bottom, top = _as_met([session], arrival, lower[:, lane], upper[:, lane])
+            marks.append(Mark("band", at, bottom, colours.series(state), top=top, alpha=0.16))
         for group, colour in _shades(state, used):
             at, height = _as_met(group, arrival, mean[:, lane])
             marks.append(Mark("line", at, height, colour))
@@ -141,7 +148,7 @@ def _curve_panel(states: xr.Dataset, levels: np.ndarray, arrival: np.ndarray) ->
     return Panel(x, y, CURVE_WIDTH, pixels, marks)
 
 
-def _as_met(sessions: np.ndarray, arrival: np.ndarray, *curves: np.ndarray) -> np.ndarray:
+def _as_met(sessions: Iterable[int], arrival: np.ndarray, *curves: np.ndarray) -> np.ndarray:
     """These sessions' curves as strokes, through the levels that the animal had met by then.
 
     At the others a curve has no data behind it, and shows little but the prior.
@@ -155,7 +162,7 @@ def _as_met(sessions: np.ndarray, arrival: np.ndarray, *curves: np.ndarray) -> n
 
 def _lane_axis(label: str, ticks: list[tuple[float, str]], count: int) -> tuple[Axis, int]:
     """The axis and its height, which is enough for the label however few the lanes."""
-    return Axis(label, (-0.08, max(count, 1)), ticks), max(LANE_HEIGHT * count, 150)
+    return Axis(label, (-0.08, max(count, 1)), ticks), max(LANE_HEIGHT * count, 210)
 
 
 def _side_by_side(used: np.ndarray) -> np.ndarray:

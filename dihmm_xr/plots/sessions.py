@@ -16,8 +16,8 @@ WIDTH = 940
 LEAST_CONNECTION = 0.2
 
 _CHOICES: dict[int, tuple[str, str, Marker]] = {
-    LEFT: ("Left", colours.LEFT_CHOICE, "square"),
-    RIGHT: ("Right", colours.RIGHT_CHOICE, "circle"),
+    LEFT: ("Chose left", colours.LEFT_CHOICE, "square"),
+    RIGHT: ("Chose right", colours.RIGHT_CHOICE, "circle"),
     NONE: ("No response", "#aaaaaa", "circle"),
 }
 _SHARE_TICKS = [(0.0, "0"), (0.5, "0.5"), (1.0, "1")]

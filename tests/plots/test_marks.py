@@ -38,7 +38,7 @@ def test_a_session_shows_each_choice_at_its_trial_and_stimulus():
     trials, states = fitted()
     _, [panel] = SessionFigures(trials, states)(2)
     session, level = trials.isel(trial=slice(60, None)), dict(panel.y.ticks)
-    [right] = [mark for mark in panel.marks if mark.label == "Right"]
+    [right] = [mark for mark in panel.marks if mark.label == "Chose right"]
     chosen = xr.DataArray(right.x - 1, dims="dot")
     assert len(chosen) == (session["choice"] == 1).sum() and (session["choice"][chosen] == 1).all()
     assert [float(level[round(y)]) for y in right.y] == session["trial_stimulus"][

@@ -1,4 +1,6 @@
 import logging
+import subprocess
+import sys
 
 import holoviews as hv
 import hvplot
@@ -39,6 +41,21 @@ def test_each_figure_is_saved_with_its_verdict(study, tmp_path, backend, name):
     path = tmp_path / ("figure.html" if backend == "bokeh" else "figure.svg")
     hv.save(getattr(study.plot, name)("quick", *FIGURES[name]), path)
     assert "quick (unconverged)" in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("first", "suffix"), [("hvplot.extension('matplotlib')", "svg"), ("", "html")]
+)
+def test_a_scripts_first_figure_is_on_its_chosen_backend(shared_store, tmp_path, first, suffix):
+    script = f"""import sys, dihmm_xr, holoviews, hvplot; {first}
+holoviews.save(dihmm_xr.open_study(sys.argv[1]).plot.overview("quick"), sys.argv[2])"""
+    path = tmp_path / f"figure.{suffix}"
+    subprocess.run([sys.executable, "-c", script, shared_store, path], check=True)
+    assert ("Bokeh" if suffix == "html" else "Matplotlib") in path.read_text("utf-8")
+
+
+def test_a_figure_with_an_empty_cell_takes_options(study):
+    assert hv.render(study.plot.overview("quick").options(toolbar=None)) is not None
 
 
 def test_another_mode_is_named_with_its_share(study):
