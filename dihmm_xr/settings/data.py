@@ -35,7 +35,9 @@ class DataSettings(Section):
     """`training` (before IBL's biased blocks; all of other data), `all`, or `FIRST:LAST` from 1."""
     where: dict[str, Texts] = Field(default_factory=dict)
     """Keep only the rows whose column holds one of the values."""
-    columns: dict[Role, str] = Field(default_factory=dict)
+    columns: dict[Role, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(
+        default_factory=dict
+    )
     """The column that fills a role; an empty name leaves the role unfilled."""
     right: str | None = None
     """The value of choice and answer that means right."""

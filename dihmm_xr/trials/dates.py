@@ -66,6 +66,7 @@ def read_dates(labels: Iterable[str], date_format: str | None) -> dict[str, Read
     if not dated or len(dated) < len(matches):
         _refuse_stray(dated, matches)
         return {}
+    _refuse_half_converted(dated)
     moments = {
         name: {label: _moment(match, order) for label, match in dated.items()}
         for order, name in _ORDERS.items()
@@ -86,6 +87,19 @@ def _refuse_stray(dated: dict[str, re.Match[str]], labels: Iterable[str]) -> Non
     stray = [label for label in labels if label not in dated]
     if len(dated) > len(stray) and not _may_be_numbers(dated.values()):
         raise InputError(f"{stray[0]!r} is not a date, though {next(iter(dated))!r} is.")
+
+
+def _refuse_half_converted(dated: dict[str, re.Match[str]]) -> None:
+    """A spreadsheet of another country reads 07/03 as 3 July, and leaves 13/03 as text."""
+    apart = {label: re.findall(r"\d+", match["apart"] or "") for label, match in dated.items()}
+    converted = {label: parts for label, parts in apart.items() if parts and len(parts[0]) == 4}
+    typed = [label for label, parts in apart.items() if parts and label not in converted]
+    swappable = [label for label, (_, month, day) in converted.items() if month != day]
+    if typed and swappable and all(int(day) <= 12 for *_, day in converted.values()):
+        raise InputError(
+            f"{swappable[0]} is written unlike {typed[0]}, so a spreadsheet may have swapped its "
+            "day and month. Write all dates in one way."
+        )
 
 
 def _as_stated(matches: dict[str, re.Match[str] | None], date_format: str) -> Reading:

@@ -167,3 +167,20 @@ def test_an_opendocument_workbook(tmp_path):
     trials = read_trials(tmp_path / "m.ods")
     assert_same_trials(trials, CLEAN)
     assert session_ids(trials) == list(map(str, WINTER))
+
+
+def test_dates_that_a_spreadsheet_converted_in_part_are_refused():
+    labels = [
+        datetime.date(2024, day, 3) if day <= 12 else f"{day}/03/2024" for day in range(7, 19)
+    ]
+    assert "swapped its day and month" in refusal(labelled(labels))
+
+
+def test_sessions_are_not_taken_for_animals():
+    assert "as a list" in refusal({f"day{at}": own for at, own in TABLE.groupby("session")})
+
+
+def test_columns_places_may_be_numbers(tmp_path):
+    places = {"animal": 1, "session": 2, "stimulus": 4, "choice": 5, "reward": 6}
+    path = saved(TABLE, tmp_path / "m.csv", header=False)
+    assert_same_trials(read_trials(path, header=False, columns=places), CLEAN)

@@ -1,6 +1,7 @@
 """Whatever the user passes, as sources with the user's own columns."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -109,6 +110,10 @@ def _holds_trials(value: Any) -> bool:
 
 
 def _of_animal(name: Any, data: Any) -> Iterator[Source]:
+    if re.fullmatch(r"(day|ses|sess|session)[\W_]*\d+", str(name), re.IGNORECASE):
+        raise InputError(
+            f"A dict's keys name animals, as {name} does not. Pass sessions as a list."
+        )
     for source in (source for item in _items(data) for source in _in_memory(item)):
         source.labels["animal"] = cell_text(name)
         source.stated.add("animal")
