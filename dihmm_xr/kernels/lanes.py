@@ -19,7 +19,8 @@ type Lanes = Any
 # Callers do not pass an intrinsic's first argument, which a type checker cannot know.
 intrinsic: Any = extending.intrinsic
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_ASKED = vars(config)["CPU_FEATURES"]  # None, unless NUMBA_CPU_NAME or NUMBA_CPU_FEATURES is set
+_FEATURES = get_host_cpu_features() if _ASKED is None else _ASKED
 REGISTER_BITS = next(
     (bits for name, bits in [("+avx512f", 512), ("+avx", 256)] if name in _FEATURES.split(",")), 128
 )

@@ -16,7 +16,7 @@ class ModelSettings(Section):
     labels: int = Field(default=15, ge=1, le=MAX_LABELS)
     """The most states that one draw can use (the weak limit L)."""
     drift_variance: NonNegativeFloat | dict[str, NonNegativeFloat] = 0.04
-    """Variance of a weight's step between two sessions of its state; one value, or one a feature."""
+    """Variance of a weight's step between sessions of its state; one value, or one a feature."""
     initial_variance: PositiveFloat = 8.0
     """Variance of a state's weights in its first session."""
     concentration_shape: PositiveFloat = 1.0
