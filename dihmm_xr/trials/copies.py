@@ -1,34 +1,42 @@
 """Trials that were given twice."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from hashlib import sha256
 
 import numpy as np
+import pandas as pd
 
 from dihmm_xr.trials.cells import as_labels
 from dihmm_xr.trials.table import Findings, Source, Table, count, run_starts
 
 SWITCHES = 10  # Two sessions with this many changes of side are not alike by chance.
+SWITCHES_OF_A_PART = 30  # A part of a session has many more places to match by chance.
 MANY_REPEATS = 20
 
 
 def check_copies(table: Table, values: Mapping[str, np.ndarray], findings: Findings) -> None:
-    """A copy of a session's file would pass for one more session."""
+    """A copy of a session's file, or a sheet that joins the others, would pass for one more."""
     if len(table.sources) == 1:
         return
+    rows = pd.util.hash_pandas_object(pd.DataFrame(values), index=False).to_numpy()
     starts = run_starts(table.keys["rank"])
-    seen: dict[tuple[int, bytes], Source] = {}
+    sessions: dict[int, list[tuple[Source, bytes, int]]] = defaultdict(list)
     for start, stop in zip(starts, [*starts[1:], len(table)], strict=True):
         source = table.sources[table.source[start]]
         switches = np.count_nonzero(np.diff(values["choice"][start:stop]))
-        if not source.path or switches < SWITCHES:
-            continue
-        trials = sha256(b"".join(own[start:stop].tobytes() for own in values.values())).digest()
-        first = seen.setdefault((table.keys["animal"].codes[start], trials), source)
-        if first is not source:
-            findings.problems.append(
-                f"{first.name} and {source.name} hold the same trials. Remove the copy."
-            )
+        if source.path and switches >= SWITCHES:
+            animal = table.keys["animal"].codes[start]
+            sessions[animal].append((source, rows[start:stop].tobytes(), switches))
+    for own in sessions.values():
+        longest, joined, _ = max(own, key=lambda session: len(session[1]))
+        seen = {joined: longest}
+        for source, trials, switches in own:
+            inside = switches >= SWITCHES_OF_A_PART and trials in joined
+            first = seen.setdefault(trials, longest if inside else source)
+            if first is not source:
+                findings.problems.append(
+                    f"{first.name} and {source.name} hold the same trials. Remove the copy."
+                )
 
 
 def check_repeats(table: Table, column: str, repeated: np.ndarray, findings: Findings) -> None:

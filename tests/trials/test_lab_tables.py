@@ -103,6 +103,15 @@ def test_a_copy_of_a_sessions_file_is_refused(tmp_path):
     assert "hold the same trials" in refusal(tmp_path)
 
 
+def test_a_sheet_that_joins_the_others_is_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    days = {f"day{day}": pd.DataFrame({"choice": rng.integers(2, size=150)}) for day in (1, 2)}
+    with pd.ExcelWriter(tmp_path / "m1.xlsx") as book:
+        for name, sheet in (days | {"All": pd.concat(days.values())}).items():
+            sheet.to_excel(book, sheet_name=name, index=False)
+    assert "hold the same trials" in refusal(tmp_path / "m1.xlsx")
+
+
 def test_the_keys_of_a_concatenation_are_not_lost():
     table = pd.concat(dict.fromkeys("ab", TABLE[["choice"]]))
     assert "--column animal=level_0" in refusal(table)
