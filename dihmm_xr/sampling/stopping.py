@@ -11,11 +11,11 @@ from dihmm_xr.store import Record
 
 WARM_UP_SHARE = 0.2
 MAX_DRAWS = 1024
-FIRST_CHECK = 384
+FIRST_CHECK = 1024  # hardly any animal converges sooner, and every check halts the chains
 
 
 def next_check(sweeps: int) -> int:
-    """The first count after `sweeps` on the schedule 384, 448, 512, 640, 768, 896, 1024, ..."""
+    """The first count after `sweeps` on the schedule 1024, 1280, 1536, 1792, 2048, 2560, ..."""
     if sweeps < FIRST_CHECK:
         return FIRST_CHECK
     step = 2 ** (sweeps.bit_length() - 3)  # four checks a doubling

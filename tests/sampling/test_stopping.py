@@ -30,7 +30,7 @@ def test_the_schedule_has_four_checks_a_doubling():
     checks = [stopping.next_check(0)]
     while checks[-1] < 48_000:
         checks.append(stopping.next_check(checks[-1]))
-    assert checks[:8] == [384, 448, 512, 640, 768, 896, 1024, 1280]
+    assert checks[:8] == [1024, 1280, 1536, 1792, 2048, 2560, 3072, 3584]
     assert all(1.1 < later / earlier <= 1.25 for earlier, later in pairwise(checks))
 
 
