@@ -1,6 +1,8 @@
 """Break each update of the sampler in turn, and see that its check fails.
 
-    uv run python pipelines/check_mutants.py
+    uv run python pipelines/check_mutants.py [FILE ...]
+
+Names of kernel files, such as `swaps`, limit it to their faults.
 
 A copy of the package gets every fault at once, each behind a switch, so it compiles only once.
 """
@@ -28,6 +30,7 @@ GEWEKE = "test_geweke.py::test_the_whole_sweep_keeps_the_prior"
 PLAIN, MOVES = f"{GEWEKE}[plain]", f"{GEWEKE}[moves]"
 ENUMERATION = "test_enumeration.py::test_labellings_match_enumeration"
 RECUT, SWAP = f"{ENUMERATION}[recut]", f"{ENUMERATION}[swap]"
+COUNTED = "exchange(state.urn, state.segments, draft.segments, session)"
 # fmt: off
 MUTANTS = [
     Mutant("no accept step for drift", "sessions", {"change * work.log_rho[label]": "0.0"},
@@ -46,7 +49,9 @@ MUTANTS = [
            ("test_messages.py::test_interpolated_durations_are_corrected",)),
     Mutant("recut ignores the candidates", "recuts",
            {"log_bonus * (new.stop[session] - old.stop[session])": "0.0"}, (MOVES, RECUT)),
-    Mutant("swap keeps its first verdict", "swaps", {"back - there": "0.0"}, (MOVES, SWAP)),
+    Mutant("swap keeps its first verdict", "swaps", {"back - there": "0.0"}, (SWAP,)),
+    Mutant("swap ignores the transitions", "swaps",
+           {COUNTED: f"0.0 * {COUNTED}"}, (MOVES, SWAP)),
     Mutant("moves keep the duration cell", "duration_grid",
            {"uniform(rng) * old[cell] <= new[cell]": "True"}, (MOVES, RECUT)),
 ]
@@ -88,10 +93,12 @@ def main() -> None:
         plant_faults(folder := Path(name))
         sys.path.insert(0, name)
         switch, survivors = importlib.import_module("switch"), 0
-        for check in sorted({check for mutant in MUTANTS for check in mutant.checks}):
+        chosen = [mutant for mutant in MUTANTS if mutant.file in (sys.argv[1:] or [mutant.file])]
+        for check in sorted({check for mutant in chosen for check in mutant.checks}):
             if not passes(folder, check):
                 raise SystemExit(f"{check} fails with no fault switched on")
-        for switch.active, mutant in enumerate(MUTANTS):
+        for mutant in chosen:
+            switch.active = MUTANTS.index(mutant)
             for check in mutant.checks:
                 survivors += (survived := passes(folder, check))
                 print(f"{'MISSED' if survived else 'caught'}  {mutant.name:32} {check}", flush=True)

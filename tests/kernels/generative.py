@@ -58,3 +58,9 @@ def draw_prior(prior, num_sessions, length, count, rng):
 def draw_choices(features, trial_session, trial_label, weights, rng):
     logit = (features * weights[trial_label, trial_session]).sum(axis=1)
     return (rng.random(len(logit)) < expit(logit)).astype(int)
+
+
+def spoil_summaries(model, size, rng):
+    """Add errors to the rough evidence. It only proposes, so the posterior must not move."""
+    slopes = model.stretches.rows[:, len(model.prior.drift)]
+    slopes += rng.normal(0, size, len(slopes))

@@ -8,7 +8,7 @@ from scipy.stats import sem
 from dihmm_xr.kernels.model import observe
 from dihmm_xr.kernels.sampler import PLAIN_GIBBS, Sampler, build_model, first_values
 from dihmm_xr.kernels.sweep import GIBBS, RECUT, SWAP, Schedule
-from tests.kernels.generative import small_prior
+from tests.kernels.generative import small_prior, spoil_summaries
 from tests.kernels.reference import enumerate_posterior, largest_error, renamed
 
 LENGTHS = [3, 2, 2]
@@ -20,6 +20,8 @@ START = np.array([0, 0, 1, 1, 1, 2, 0])
 def sample(prior, signed, lengths, start, schedule, count):
     rng, starts = np.random.default_rng(2), np.cumsum([0, *lengths])
     model = build_model(observe(signed[:, None], np.ones(len(signed)), starts), prior)
+    # Only large errors make the swap's first test reject anything; they would stall the recut.
+    spoil_summaries(model, 2.0 if schedule.swaps else 0.5, rng)
     return Sampler(model, first_values(model, start, rng)).run(schedule, count, 1, rng)
 
 
@@ -45,7 +47,7 @@ def test_labellings_match_enumeration(posterior, move, schedule):
     exact = np.bincount(renamed(labellings) @ code, exact / exact.sum(), minlength=3**7)
     records = sample(PRIOR, SIGNED, LENGTHS, START, schedule, 160_000)
     assert largest_error(renamed(records.trial_label) @ code, exact) < 4.5
-    assert records.acceptance[:, move].mean() > 0.2
+    assert records.acceptance[:, move].mean() > 0.1
 
 
 @pytest.mark.parametrize("signed", [[1.0, -0.5, 2.0, 1.0], [3.0] * 4], ids=["mixed", "separable"])

@@ -6,7 +6,7 @@ import pytest
 from dihmm_xr.kernels.model import observe
 from dihmm_xr.kernels.sampler import PLAIN_GIBBS, Sampler, build_model, first_values
 from dihmm_xr.kernels.sweep import Schedule
-from tests.kernels.generative import draw_choices, draw_prior, small_prior
+from tests.kernels.generative import draw_choices, draw_prior, small_prior, spoil_summaries
 
 SESSIONS, LENGTH = 6, 4
 BATCHES = 50
@@ -52,6 +52,7 @@ def alternate(prior, schedule, count, rng):
     features = np.column_stack([rng.normal(size=len(session)), np.ones(len(session))])
     missing = np.arange(len(session)) % 7 == 3
     model = build_model(observe(features, np.full(len(session), -1), starts), prior)
+    spoil_summaries(model, 0.5, rng)
     sampler, kept = Sampler(model, first_values(model, 0 * session, rng)), []
     for _ in range(count):
         kept.append(records := sampler.run(schedule, 1, 1, rng))

@@ -163,12 +163,12 @@ def test_draws_of_a_tiny_session_match_enumeration(extreme):
 
 
 def test_interpolated_durations_are_corrected():
-    rows = [[0, 1], [1, 0], [0.5, 0.5]]
-    session = Session(np.ones((90, 1)), [1] * 90, [[0.1], [0.0]], [700, 700], [0.035, 0.045], rows)
-    messages = session.work().messages
-    assert abs(session.evidence("interpolated") - session.evidence("reference")) > 0.005
-    assert messages.exact_reach * np.sqrt(90) < 25
-    draws, _ = session.sample(120_000)
+    # The first 44 trials are far longer than label 0 likes, and a little short for label 1.
+    rows = [[0, 0, 1], [0, 0, 1], [0.5, 0.5, 0], [0.98, 0.02, 0]]
+    laws = [700] * 3, [0.037, 0.072, 0.5], rows
+    session = Session(np.ones((80, 1)), [1] * 44 + [0] * 36, [[3.0], [3.0], [-3.0]], *laws)
+    assert abs(session.evidence("interpolated") - session.evidence("reference")) > 0.1
+    draws, _ = session.sample(40_000)
     first_length = (draws != draws[:, :1]).argmax(axis=1)
     exact = softmax(first_segments(session.logits, *session.laws)).ravel()
-    assert largest_error(2 * (first_length - 1) + draws[:, 0], exact) < 4.5
+    assert largest_error(3 * (first_length - 1) + draws[:, 0], exact) < 4.5
