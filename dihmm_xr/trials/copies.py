@@ -23,7 +23,7 @@ def check_copies(table: Table, values: Mapping[str, np.ndarray], findings: Findi
     sessions: dict[int, list[tuple[Source, bytes, int]]] = defaultdict(list)
     for start, stop in zip(starts, [*starts[1:], len(table)], strict=True):
         source = table.sources[table.source[start]]
-        switches = np.count_nonzero(np.diff(values["choice"][start:stop]))
+        switches = int(np.count_nonzero(np.diff(values["choice"][start:stop])))
         if source.path and switches >= SWITCHES:
             animal = table.keys["animal"].codes[start]
             sessions[animal].append((source, rows[start:stop].tobytes(), switches))
