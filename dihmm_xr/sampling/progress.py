@@ -1,5 +1,6 @@
 """How a fit is going: a live table on a terminal, and plain lines in a log or a notebook."""
 
+import sys
 import time
 from collections.abc import Sequence
 from statistics import fmean
@@ -28,7 +29,13 @@ class Progress:
 
     def __init__(self, fits: Sequence[AnimalFit], *, quiet: bool = False) -> None:
         self._fits = fits
-        self._console = Console(stderr=True, force_jupyter=False, quiet=quiet, soft_wrap=True)
+        self._console = Console(
+            stderr=True,
+            force_terminal=sys.stderr.isatty(),  # Jupyter sets FORCE_COLOR, but cannot redraw.
+            force_jupyter=False,
+            quiet=quiet,
+            soft_wrap=True,
+        )
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._began = time.monotonic()
         self._next_line = self._began + _SLOW_START_SECONDS
