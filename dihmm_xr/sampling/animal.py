@@ -29,7 +29,7 @@ class AnimalFit:
     def __init__(self, job: Job, workspace: Workspace, settings: Settings) -> None:
         self.job, self.workspace, self.settings = job, workspace, settings
         self.record = job.record
-        self.budget = settings.sampler.max_sweeps
+        self.budget = settings.sampler
         chains = settings.sampler.chains
         self.positions = [Position(job.record.sweeps, job.record.cpu_seconds / chains)] * chains
         self.phase = "waiting"

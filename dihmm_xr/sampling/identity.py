@@ -28,7 +28,7 @@ def digests(trials: xr.Dataset) -> dict[str, str]:
 def fit_settings(settings: Settings) -> dict[str, Any]:
     """The settings that a result depends on, given its trials and its number of sweeps."""
     dumped = settings.model_dump(mode="json", include={"model", "sampler", "states"})
-    del dumped["sampler"]["max_sweeps"]
+    del dumped["sampler"]["max_sweeps"], dumped["sampler"]["min_sweeps"]
     return dumped
 
 

@@ -9,6 +9,7 @@ import xarray as xr
 from dihmm_xr.errors import InputError, StoreError
 from dihmm_xr.sampling import identity, stopping
 from dihmm_xr.settings import Settings
+from dihmm_xr.settings.sampler import SamplerSettings
 from dihmm_xr.store import Record, Store, layout
 from dihmm_xr.store.names import fold, path_parts
 
@@ -69,7 +70,7 @@ def wanted_record(name: str, trials: xr.Dataset, settings: Settings) -> Record:
 
 
 def plan(
-    store: Store | None, animals: Iterable[tuple[Record, xr.Dataset]], budget: int
+    store: Store | None, animals: Iterable[tuple[Record, xr.Dataset]], budget: SamplerSettings
 ) -> list[Job]:
     """Decide each animal's action, the longest animal first. Nothing is written."""
     animals = sorted(animals, key=lambda animal: (-animal[0].num_trials, animal[0].name))
@@ -112,7 +113,7 @@ def refuse_changes(store: Store, jobs: list[Job], shared: list[str], update: boo
         )
 
 
-def _decide(job: Job, stored: Record | None, budget: int) -> Job:
+def _decide(job: Job, stored: Record | None, budget: SamplerSettings) -> Job:
     if stored is None or not stored.begun:
         return job
     old, run = (stored, stored.refit) if stored.finished else (None, stored)
@@ -130,7 +131,7 @@ def _decide(job: Job, stored: Record | None, budget: int) -> Job:
     return replace(job, action=Action.REFIT)
 
 
-def _build_on(job: Job, old: Record, run: Record | None, budget: int) -> Job:
+def _build_on(job: Job, old: Record, run: Record | None, budget: SamplerSettings) -> Job:
     """The finished fit has the wanted chains, so no sweep of it is repeated."""
     if not stopping.should_stop(old, budget):
         action = Action.CONTINUE

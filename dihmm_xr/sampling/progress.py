@@ -113,7 +113,8 @@ def _final_sweeps(fit: AnimalFit) -> float:
     record = fit.record
     if record.finished:
         return record.sweeps
-    return min(fit.budget, record.sweeps * max(_ESS_AT_STOP / max(record.ess or 1, 1), 1.25))
+    by_ess = record.sweeps * max(_ESS_AT_STOP / max(record.ess or 1, 1), 1.25)
+    return min(fit.budget.max_sweeps, max(fit.budget.min_sweeps, by_ess))
 
 
 def _has_ended(fit: AnimalFit) -> bool:

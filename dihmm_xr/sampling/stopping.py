@@ -7,6 +7,7 @@ where blocks end or on interruptions, and a run to N sweeps and on to M equals a
 import numpy as np
 
 from dihmm_xr.posterior.verdicts import CONVERGED
+from dihmm_xr.settings.sampler import SamplerSettings
 from dihmm_xr.store import Record
 
 WARM_UP_SHARE = 0.2
@@ -44,18 +45,19 @@ def is_kept(draw_sweeps: np.ndarray, sweeps: int) -> np.ndarray:
     return (draw_sweeps > warm_up(sweeps)) & (draw_sweeps % thinning(sweeps) == 0)
 
 
-def should_stop(judged: Record, budget: int) -> bool:
+def should_stop(judged: Record, budget: SamplerSettings) -> bool:
     """Whether chains that were last judged as the record says have run enough.
 
     A verdict at the end of a budget that lies off the schedule does not stop a larger budget,
     because a run with that budget from the start would not have looked there.
     """
     on_schedule = judged.sweeps == next_check(judged.sweeps - 1)
-    return judged.sweeps >= budget or (judged.verdict == CONVERGED and on_schedule)
+    may_end_early = on_schedule and judged.sweeps >= budget.min_sweeps
+    return judged.sweeps >= budget.max_sweeps or (judged.verdict == CONVERGED and may_end_early)
 
 
-def next_goal(judged: Record, budget: int) -> int:
+def next_goal(judged: Record, budget: SamplerSettings) -> int:
     """The sweep count at which the chains are judged next."""
     if should_stop(judged, budget):
         return judged.sweeps
-    return min(next_check(judged.sweeps), budget)
+    return min(next_check(judged.sweeps), budget.max_sweeps)

@@ -15,6 +15,8 @@ class SamplerSettings(Section):
     """Chains for each animal. They start far apart, and R-hat compares them."""
     max_sweeps: int = Field(default=48_000, ge=MIN_SWEEPS)
     """The budget of one chain. A larger one later continues the same chains."""
+    min_sweeps: NonNegativeInt = 0
+    """Chains that agree sooner still run this far, or to the end of the budget."""
     seed: NonNegativeInt = 0
     """With the animal's name and the chain's index, it fixes a chain's random stream."""
     moves: bool = True

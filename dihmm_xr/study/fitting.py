@@ -129,7 +129,7 @@ class Request:
         animals = [
             (wanted_record(name, own, self.settings), own) for name, own in split_animals(trials)
         ]
-        jobs = plan(store, animals, self.settings.sampler.max_sweeps)
+        jobs = plan(store, animals, self.settings.sampler)
         if store is not None:
             refuse_changes(store, jobs, shared, self.update)
         return Plan(trials, jobs, shared, self._attributes(trials))

@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from dihmm_xr.sampling import stopping
-from dihmm_xr.settings.sampler import MIN_SWEEPS
+from dihmm_xr.settings.sampler import MIN_SWEEPS, SamplerSettings
 from dihmm_xr.store import Record
 
 counts = st.integers(MIN_SWEEPS, 3000) | st.integers(MIN_SWEEPS, 300_000)
@@ -16,9 +16,10 @@ def kept(sweeps):
     return every[stopping.is_kept(every, sweeps)]
 
 
-def run(budget, converges_at, judged=None):
+def run(most, converges_at, judged=None, least=0):
     """Follow the rule for chains whose verdict is `converged` from some sweep on."""
     judged = judged or Record("m1", "running")
+    budget = SamplerSettings(max_sweeps=most, min_sweeps=least)
     while not stopping.should_stop(judged, budget):
         goal = stopping.next_goal(judged, budget)
         verdict = "converged" if goal >= converges_at else "fair"
@@ -62,3 +63,9 @@ def test_little_is_overshot_and_the_budget_holds(budget, converges_at):
     sweeps = run(budget, converges_at).sweeps
     assert min(budget, converges_at) <= sweeps
     assert sweeps <= min(budget, max(1.25 * converges_at, stopping.FIRST_CHECK))
+
+
+@given(counts, counts, counts)
+def test_chains_that_agree_early_run_to_the_least_sweeps(budget, converges_at, least):
+    sweeps = run(budget, converges_at, least=least).sweeps
+    assert sweeps == run(budget, max(converges_at, least)).sweeps >= min(budget, least)
