@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "dihmm_xr"
-LAYERS = ["cli", "study", "plots", "sampling", "posterior", "store", "trials", "kernels"]
+LAYERS = [
+    *("cli", "study", "plots", "analysis", "context"),
+    *("sampling", "posterior", "store", "trials", "kernels"),
+]
 BASE = ["schema", "settings", "errors"]
 
 

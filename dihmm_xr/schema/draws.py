@@ -1,8 +1,14 @@
 """What the sampler records at each draw: an animal's `posterior` and `sample_stats`."""
 
+import numpy as np
+import xarray as xr
+
 from dihmm_xr.schema.variable import Variable
+from dihmm_xr.settings.model import ModelSettings
 
 DRAW = ("chain", "draw")
+RIGHT_OUTPUT, TIME_OUTPUT = "right", "log_rt"
+RT_DEGREES = 4  # of freedom, in the Student law of a log reaction time
 
 POSTERIOR = {
     "trial_label": Variable(
@@ -13,7 +19,7 @@ POSTERIOR = {
     "weights": Variable(
         (*DRAW, "label", "session", "knot", "output", "feature"),
         "float32",
-        "Logistic weights for a right choice; NaN where the label is unused in the session",
+        "Regression weights; NaN where the label is unused in the session, or past its last knot",
     ),
     "duration_r": Variable((*DRAW, "label"), "int16", "r of the label's duration law"),
     "duration_p": Variable((*DRAW, "label"), "float64", "p of the label's duration law"),
@@ -24,6 +30,17 @@ POSTERIOR = {
     "beta": Variable((*DRAW, "label"), "float32", "Popularity of the label as a successor"),
     "alpha": Variable(DRAW, "float64", "Concentration of the transition rows around beta"),
     "gamma": Variable(DRAW, "float64", "Concentration of beta"),
+}
+
+# Only some models have these.
+EXTRAS = {
+    "drift_variance": Variable(
+        (*DRAW, "output", "feature"), "float32", "Learned variance of a step between sessions"
+    ),
+    "knot_variance": Variable(
+        (*DRAW, "output", "feature"), "float32", "Learned variance of a step at a knot"
+    ),
+    "rt_scale": Variable(DRAW, "float32", "Scale of the Student law of the log reaction times"),
 }
 
 MONITORED = {
@@ -42,3 +59,25 @@ SAMPLE_STATS = MONITORED | {
         (*DRAW, "move"), "float32", "Share of proposals accepted in the draw's sweep; NaN for none"
     ),
 }
+
+
+def recorded(model: ModelSettings) -> dict[str, Variable]:
+    """The variables of a posterior under these settings."""
+    wanted = {
+        "drift_variance": model.learn_drift,
+        "knot_variance": model.learn_drift and model.knot_spacing > 0,
+        "rt_scale": model.reaction_times,
+    }
+    return POSTERIOR | {name: EXTRAS[name] for name in EXTRAS if wanted[name]}
+
+
+def output_names(trials: xr.Dataset, model: ModelSettings) -> list[str]:
+    """What each row of a state's weights predicts: the choice, then the log reaction time."""
+    choice = trials["option"].values.tolist() if "option" in trials.coords else [RIGHT_OUTPUT]
+    return [*choice, *([TIME_OUTPUT] if model.reaction_times else [])]
+
+
+def knot_starts(trials: xr.Dataset, model: ModelSettings) -> np.ndarray:
+    """The trial of a session, from 1, at which each knot's weights begin to hold."""
+    longest = int(np.bincount(trials["trial_session"].values).max())
+    return np.arange(1, longest + 1, model.knot_spacing or longest)

@@ -22,6 +22,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "model": {"concentration_shape": 0.01, "concentration_rate": 0.01},
         "sampler": {"chains": 16},
     },
+    "extended": {"model": {"learn_drift": True, "knot_spacing": 100}},
 }
 
 
