@@ -7,7 +7,10 @@ INK, GREY, RULE = "#222222", "#777777", "#dddddd"
 
 LEFT_CHOICE, RIGHT_CHOICE = "#0077bb", "#cc3311"
 
-STAGES = {1: "#e3edd1", 2: "#dae3f6", 3: "#ffe3e3"}
+STAGES = {1: "#fbf1cd", 2: "#d3e3f8", 3: "#e9c9cf"}
+
+# For lines and dots, the stages' hues in full strength. A type has the colour of its stage.
+TYPES = {1: "#ddaa33", 2: "#004488", 3: "#bb5566"}
 
 _SERIES = (
     *("#332288", "#cc6677", "#117733", "#88ccee", "#882255"),

@@ -9,14 +9,13 @@ import hvplot
 import numpy as np
 import pandas as pd
 
-from dihmm_xr.plots.marks import Figure, Mark, Panel
+from dihmm_xr.plots.marks import Axis, Figure, Mark, Panel, legend_entries, legend_panels
+from dihmm_xr.plots.printing import MARKERS
 
 # Room for an axis's labels, the same in every panel so that those above each other line up.
 AXIS_ROOM = 80
 LEGEND_ROW = 26
 PIXELS_AN_INCH = 80
-
-_MATPLOTLIB_MARKERS = {"circle": "o", "square": "s"}
 
 # Importing hvplot.pandas would switch to Bokeh, even after the user has chosen Matplotlib.
 hvplot.extension(hv.Store.current_backend if hv.Store.loaded_backends() else "bokeh")
@@ -31,7 +30,7 @@ class _Gap(hv.Empty):
 
 def draw(figure: Figure, title: str) -> hv.Layout:
     """Lay a figure's panels out on a grid."""
-    columns, keyed = max(map(len, figure)), _with_legend(figure)
+    columns, keyed = max(map(len, figure)), legend_panels(figure)
     cells: list[hv.Overlay | hv.Empty] = []
     shared = _axis_name()
     for row in figure:
@@ -40,11 +39,13 @@ def draw(figure: Figure, title: str) -> hv.Layout:
             cells.append(_panel(panel, x, _axis_name(), legend=legend))
         cells += [_Gap() for _ in range(columns - len(row))]
     layout = hv.Layout(cells).cols(columns).opts(title=_literal(title))
-    if _on_bokeh():
-        return layout
-    # HoloViews scales the whole grid from the size of its widest column.
-    inches = (max(panel.width for panel in figure[-1]) + AXIS_ROOM) / PIXELS_AN_INCH
-    return layout.opts(sublabel_format="", aspect_weight=1, tight=True, fig_inches=inches)
+    if not _on_bokeh():
+        # HoloViews scales the whole grid from the size of its widest column.
+        inches = (max(panel.width for panel in figure[-1]) + AXIS_ROOM) / PIXELS_AN_INCH
+        layout = layout.opts(sublabel_format="", aspect_weight=1, tight=True, fig_inches=inches)
+    # For `save_figure`. A Layout would take an attribute set in the usual way for a new cell.
+    vars(layout)["_described"] = figure, title
+    return layout
 
 
 def _axis_name() -> str:
@@ -52,47 +53,56 @@ def _axis_name() -> str:
     return f"axis_{uuid.uuid4().hex[:8]}"
 
 
-def _with_legend(figure: Figure) -> list[Panel]:
-    """Of the panels with the same entries, the last in the first row that has them."""
-    by_entries: dict[frozenset[str], Panel] = {}
-    for panel in (panel for row in figure for panel in reversed(row)):
-        by_entries.setdefault(frozenset(mark.label for mark in panel.marks) - {""}, panel)
-    return [panel for entries, panel in by_entries.items() if entries]
-
-
 def _panel(panel: Panel, x: str, y: str, *, legend: bool) -> hv.Overlay:
-    entries = sum(bool(mark.label) for mark in panel.marks)
-    options: dict[str, Any] = {
-        "xticks": panel.x.ticks or 4,
-        "yticks": panel.y.ticks or 4,
-        "xlabel": panel.x.label,
-        "ylabel": panel.y.label,
-        "xlim": panel.x.limits,
-        "ylim": panel.y.limits,
+    options = _axis_options("x", panel.x) | _axis_options("y", panel.y)
+    rows = max(panel.height // LEGEND_ROW, 1)
+    options |= {
         "title": _literal(panel.title),
         "show_legend": legend,
         "legend_position": "right",
-        "legend_cols": math.ceil(entries / (panel.height // LEGEND_ROW)) or 1,
+        "legend_cols": math.ceil(len(legend_entries(panel)) / rows) or 1,
     }
     if _on_bokeh():
         options |= {"frame_width": panel.width, "frame_height": panel.height}
-        options["backend_opts"] = {"plot.min_border_left": AXIS_ROOM, "plot.sizing_mode": None}
+        room = 0 if panel.y.on_right else AXIS_ROOM
+        options["backend_opts"] = {"plot.min_border_left": room, "plot.sizing_mode": None}
+        options["show_frame"] = False
     else:
         options["aspect"] = panel.width / panel.height
-    return hv.Overlay([_element(mark, x, y) for mark in panel.marks]).opts(**options)
+    # An overlay of nothing cannot be drawn.
+    marks = [mark for mark in panel.marks if np.size(mark.x)] or [Mark("line", [], [])]
+    return hv.Overlay([_element(mark, x, y) for mark in marks]).opts(**options)
+
+
+def _axis_options(name: str, axis: Axis) -> dict[str, Any]:
+    options: dict[str, Any] = {
+        f"{name}ticks": axis.ticks or (None if axis.log else 4),
+        f"{name}label": axis.label,
+        f"{name}lim": tuple(sorted(axis.limits)),
+        f"invert_{name}axis": bool(axis.limits[0] > axis.limits[1]),
+        f"log{name}": axis.log,
+        f"{name}rotation": 40 if axis.slanted else 0,
+    }
+    if axis.on_right or not axis.shown:
+        options[f"{name}axis"] = "right" if axis.shown else None
+    elif axis.ticks == []:
+        options[f"{name}axis"] = "bare"
+    return options
 
 
 def _element(mark: Mark, x: str, y: str) -> hv.Element:
+    if mark.pixels is not None:
+        (left, right), (bottom, top) = np.asarray(mark.x), np.asarray(mark.y)
+        return hv.RGB(mark.pixels[::-1], [x, y], bounds=(left, bottom, right, top))
     table = pd.DataFrame({x: np.asarray(mark.x, float), y: np.asarray(mark.y, float)})
     if mark.kind == "text":
         # hvplot's own labels fail on Matplotlib.
-        bokeh = {"text_color": mark.colour, "text_font_size": f"{mark.size}px"}
-        font = bokeh if _on_bokeh() else {"color": mark.colour, "size": 0.75 * mark.size}
-        return hv.Labels(table.assign(text=mark.text), [x, y], "text").opts(**font)
+        return hv.Labels(table.assign(text=mark.text), [x, y], "text").opts(**_font(mark))
     style: dict[str, Any] = {"color": mark.colour, "alpha": mark.alpha, "hover": False}
-    width = "line_width" if _on_bokeh() else "linewidth"
+    width, dash = ("line_width", "line_dash") if _on_bokeh() else ("linewidth", "linestyle")
     if mark.kind == "line":
-        element = hvplot.hvPlot(table).line(x, y, **style, **{width: mark.size})
+        style |= {width: mark.size, dash: "dashed" if mark.dashed else "solid"}
+        element = hvplot.hvPlot(table).line(x, y, **style)
     elif mark.kind == "band":
         style |= {width: 0} if _on_bokeh() else {width: 0, "facecolor": mark.colour}
         element = hvplot.hvPlot(table.assign(top=mark.top)).area(x, y, "top", **style)
@@ -100,11 +110,21 @@ def _element(mark: Mark, x: str, y: str) -> hv.Element:
         if mark.text is not None and _on_bokeh():
             table = table.assign(note=mark.text)
             style |= {"hover": True, "hover_cols": ["note"], "hover_tooltips": "@note"}
-        marker = mark.marker if _on_bokeh() else _MATPLOTLIB_MARKERS[mark.marker]
+        marker = mark.marker if _on_bokeh() else MARKERS[mark.marker]
         element = hvplot.hvPlot(table).scatter(x, y, s=mark.size**2, marker=marker, **style)
         # hvplot takes the root of a dot's area, as Bokeh wants and Matplotlib does not.
         element = element if _on_bokeh() else element.opts(s=mark.size**2)
+        if mark.sizes is not None:
+            sized = element.add_dimension("size", len(element.vdims), mark.sizes, vdim=True)
+            element = sized.opts(size="size") if _on_bokeh() else sized.opts(s=hv.dim("size") ** 2)
     return element.relabel(mark.label)
+
+
+def _font(mark: Mark) -> dict[str, Any]:
+    if _on_bokeh():
+        size = f"{mark.size}px"
+        return {"text_color": mark.colour, "text_font_size": size, "text_align": mark.align}
+    return {"color": mark.colour, "size": 0.75 * mark.size, "horizontalalignment": mark.align}
 
 
 def _on_bokeh() -> bool:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from dihmm_xr.plots.colours import INK
 
-type Marker = Literal["circle", "square"]
+type Marker = Literal["circle", "square", "triangle", "diamond"]
 type Ticks = list[tuple[float, str]]
 
 
@@ -19,7 +19,7 @@ class Mark:
     The pieces of one band must not overlap: HoloViews' Bokeh backend leaves the overlap empty.
     """
 
-    kind: Literal["line", "band", "dots", "text"]
+    kind: Literal["line", "band", "dots", "text", "image"]
     x: ArrayLike
     y: ArrayLike
     """The lower edge of a band."""
@@ -34,6 +34,13 @@ class Mark:
     marker: Marker = "circle"
     label: str = ""
     """Its entry in the legend."""
+    sizes: ArrayLike | None = None
+    """A diameter for each dot, in place of `size`."""
+    dashed: bool = False
+    align: Literal["left", "center", "right"] = "center"
+    """Which part of a text lies at its x."""
+    pixels: np.ndarray | None = None
+    """An image's RGBA bytes over (row, column), from the bottom. `x` and `y` are its edges."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,11 @@ class Axis:
     label: str
     limits: tuple[float, float]
     ticks: Ticks | None = None
+    log: bool = False
+    shown: bool = True
+    slanted: bool = False
+    """Whether the words along an x axis are turned, so that long ones fit."""
+    on_right: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,6 +79,22 @@ def in_rows(panels: list[Panel], per_row: int) -> Figure:
     return [panels[start : start + per_row] for start in range(0, len(panels), per_row)]
 
 
+def legend_entries(panel: Panel) -> dict[str, Mark]:
+    """A panel's labels, each with a mark that bears it."""
+    return {mark.label: mark for mark in panel.marks if mark.label}
+
+
+def legend_panels(figure: Figure) -> list[Panel]:
+    """The panels that need a legend: those with an entry that no earlier or fuller one explains."""
+    panels = [panel for row in figure for panel in row]
+    keys = [{(m.label, m.colour) for m in legend_entries(panel).values()} for panel in panels]
+    return [
+        panel
+        for index, (panel, key) in enumerate(zip(panels, keys, strict=True))
+        if key and key not in keys[:index] and not any(key < other for other in keys)
+    ]
+
+
 def strokes(*coordinates: ArrayLike) -> list[np.ndarray]:
     """Join coordinates over (stroke, point) into those of one mark, with NaN between strokes."""
     arrays = np.broadcast_arrays(*(np.atleast_2d(np.asarray(c, float)) for c in coordinates))
@@ -74,23 +102,45 @@ def strokes(*coordinates: ArrayLike) -> list[np.ndarray]:
 
 
 def boxes(
-    centre: np.ndarray,
-    width: float,
+    centre: ArrayLike,
+    width: ArrayLike,
     bottom: ArrayLike,
     top: ArrayLike,
     colour: str,
     alpha: float = 1,
+    label: str = "",
 ) -> Mark:
-    """Upright rectangles of one width."""
-    sides = centre[:, None] + [-width / 2, width / 2]
+    """Upright rectangles."""
+    sides = np.reshape(centre, (-1, 1)) + np.reshape(width, (-1, 1)) * [-0.5, 0.5]
     x, low, high = strokes(sides, np.reshape(bottom, (-1, 1)), np.reshape(top, (-1, 1)))
-    return Mark("band", x, low, colour, top=high, alpha=alpha)
+    return Mark("band", x, low, colour, top=high, alpha=alpha, label=label)
+
+
+def bars(
+    edges: ArrayLike, heights: ArrayLike, colour: str, alpha: float = 1, label: str = ""
+) -> Mark:
+    """A histogram's bars, with a thin gap between them."""
+    widths = np.diff(edges)
+    return boxes(
+        np.asarray(edges)[1:] - widths / 2, 0.92 * widths, 0, heights, colour, alpha, label
+    )
+
+
+def steps(edges: ArrayLike, heights: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """The x and y of a line, or of a band's edge, that is level from each edge to the next."""
+    return np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)
 
 
 def rules(heights: ArrayLike, limits: tuple[float, float], colour: str) -> Mark:
     """Thin horizontal lines from edge to edge."""
     x, y = strokes(limits, np.reshape(heights, (-1, 1)))
     return Mark("line", x, y, colour, size=1)
+
+
+def uprights(places: ArrayLike, limits: tuple[float, float], colour: str, label: str = "") -> Mark:
+    """Thin dashed vertical lines from edge to edge."""
+    x, y = strokes(np.reshape(places, (-1, 1)), limits)
+    return Mark("line", x, y, colour, size=1, label=label, dashed=True)
 
 
 def around(values: ArrayLike, margin: float = 0.06) -> tuple[float, float]:

@@ -1,0 +1,96 @@
+"""Figures as files for a journal."""
+
+import io
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import matplotlib.style
+import xarray as xr
+
+from dihmm_xr.errors import InputError
+from dihmm_xr.plots.marks import Figure
+from dihmm_xr.plots.printing import MILLIMETRE, STYLE, compose
+from dihmm_xr.plots.results import figure_of
+
+if TYPE_CHECKING:
+    import holoviews as hv
+
+# In every figure's metadata, which is how one is told from a file of the user's.
+SIGNATURE = "dihmm-xr figure"
+
+# With no date, the same figure is the same file.
+_METADATA: dict[str, dict[str, Any]] = {
+    "svg": {"Creator": SIGNATURE, "Date": None},
+    "pdf": {"Creator": SIGNATURE, "CreationDate": None},
+    "png": {"Software": SIGNATURE},
+}
+WIDTHS, RESOLUTIONS = (30, 500), (50, 1200)
+
+
+def save_figure(
+    figure: "hv.Layout | xr.Dataset | Figure",
+    path: str | os.PathLike[str],
+    *,
+    width: float | None = None,
+    title: str | None = None,
+    dpi: int = 600,
+) -> Path:
+    """Write a figure for print, with no browser: type of 5 to 8 points that stays text.
+
+    Parameters
+    ----------
+    figure
+        What `plot` or a method of `Study.plot` returned, or a result that `plot` takes. It is set
+        anew for print, so HoloViews options have no effect here.
+    path
+        Ends in .svg, .pdf or .png. An earlier figure is replaced, and any other file is refused.
+    width
+        In millimetres; by default what the figure needs, up to 180. The type keeps its size.
+    title
+        In place of the figure's own; "" for none.
+    dpi
+        The resolution of a PNG.
+
+    Returns
+    -------
+    pathlib.Path
+        The file.
+    """
+    path, (marks, own_title) = Path(path).expanduser(), _description(figure)
+    kind = path.suffix.lower().removeprefix(".")
+    _check(path, kind, width, dpi)
+    file = io.BytesIO()
+    with matplotlib.style.context(["default", STYLE]):
+        page = compose(marks, own_title if title is None else title, width and width * MILLIMETRE)
+        page.savefig(file, format=kind, dpi=dpi, metadata=_METADATA[kind])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(file.getvalue())
+    return path
+
+
+def _description(figure: Any) -> tuple[Figure, str]:
+    if isinstance(figure, list):
+        return figure, ""
+    if isinstance(figure, xr.Dataset):
+        return figure_of(figure), figure.attrs.get("title", "")
+    if described := getattr(figure, "__dict__", {}).get("_described"):
+        return described
+    raise InputError(
+        "Pass one figure as `dx.plot` or `study.plot` returned it. "
+        "For one that you have combined or changed, use `holoviews.save`."
+    )
+
+
+def _check(path: Path, kind: str, width: float | None, dpi: int) -> None:
+    if kind not in _METADATA:
+        raise InputError(f"Cannot write {path}: its name must end in .svg, .pdf or .png.")
+    if width is not None and not WIDTHS[0] <= width <= WIDTHS[1]:
+        raise InputError("`width` is in millimetres, from {} to {}.".format(*WIDTHS))
+    if not RESOLUTIONS[0] <= dpi <= RESOLUTIONS[1]:
+        raise InputError("`dpi` must be from {} to {}.".format(*RESOLUTIONS))
+    held = path.read_bytes() if path.is_file() else b""
+    if path.is_dir() or (held and SIGNATURE.encode() not in held):
+        raise InputError(
+            f"{path} is not a figure of ours, and would be lost. Write somewhere else."
+        )
