@@ -1,0 +1,15 @@
+"""The paper's ablations, as presets: each takes one part from the model, or adds one."""
+
+from typing import Any
+
+_NO_DRIFT = {"drift_variance": 0, "knot_spacing": 0, "learn_drift": False}
+
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "one_state": {"model": {"labels": 1}},
+    "no_drift_3": {"model": {**_NO_DRIFT, "labels": 3}},
+    "no_drift_15": {"model": {**_NO_DRIFT, "labels": 15}},
+    "no_perseveration": {"features": {"remove": ["perseveration"]}},
+    "win_stay_lose_shift": {"features": {"add": ["win_stay_lose_shift"]}},
+    # Stays of about 300 trials. Under a flat prior, states would alternate with the choices.
+    "geometric_durations": {"model": {"duration_r": [1, 1], "duration_p": [500, 2]}},
+}
