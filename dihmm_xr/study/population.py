@@ -1,18 +1,41 @@
 """Small summaries of all animals side by side, cached in the store."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import numpy as np
 import xarray as xr
 
-from dihmm_xr.posterior.psychometrics import single_output
+from dihmm_xr.analysis.levels import seen_levels
+from dihmm_xr.errors import InputError
+from dihmm_xr.posterior.outputs import by_session
 from dihmm_xr.posterior.sessions import SESSION_INPUTS, summarise_sessions
+from dihmm_xr.schema.states import UNASSIGNED
+from dihmm_xr.schema.variable import Variable, labelled
 from dihmm_xr.store import Store
+from dihmm_xr.store.datasets import Source, read_dataset
 from dihmm_xr.study.animal import verdict_of
 
-# Change it whenever the cached variables do.
-CACHE_KEY = "summaries-1"
+if TYPE_CHECKING:
+    from distributed import Client
 
-_FROM_STATES = ("share", "type", "reward_rate", "stage", "weights_mean")
+# Change it whenever the cached variables do.
+CACHE_KEY = "summaries-2"
+
+_FROM_STATES = (
+    *("share", "type", "reward_rate", "stage", "trial_state"),
+    *("weights_mean", "session_weights_mean", "curve_mean"),
+)
+_FROM_TRIALS = (*SESSION_INPUTS, "trial_stimulus", "easy")
 _FROM_RECORD = {"n_states": int, "rhat": float, "ess": float, "mode_share": float}
+_ADDED = {
+    "first_trial": Variable(
+        ("state",), "float32", "The place of the state's first trial in its session, from 1"
+    ),
+    "stimulus_since": Variable(
+        ("stimulus",), "float32", "The session in which the animal first met the stimulus"
+    ),
+}
 
 
 def population(store: Store) -> xr.Dataset:
@@ -35,6 +58,24 @@ def population(store: Store) -> xr.Dataset:
     )
 
 
+def population_of_chains(
+    store: Store, names: list[str], chains: list[int], client: "Client | None", workers: int | None
+) -> xr.Dataset:
+    """As `population`, with states found from some chains. The verdicts stay those of all."""
+    from dihmm_xr.sampling.cluster import map_tasks
+
+    if not names:
+        raise InputError("There is no finished animal to analyse.")
+    count = min(store.records[name].settings["sampler"]["chains"] for name in names)
+    if not chains or any(chain not in range(count) for chain in chains):
+        raise InputError(f"Choose chains from 0 to {count - 1}, not {chains}.")
+    groups = ("trials", "posterior", "cooccupancy")
+    tasks = [(name, chains, *(store.source(name, group) for group in groups)) for name in names]
+    parts = map_tasks(_summary_of_chains, tasks, client=client, workers=workers, label="animals")
+    verdicts = np.array([verdict_of(store.records[name]) for name in names], object)
+    return _side_by_side(parts).assign_coords(verdict=("animal", verdicts))
+
+
 def _cached_summaries(store: Store, revisions: dict[str, str]) -> xr.Dataset:
     """Take from the cache the animals that have not changed, and read only the others."""
     if not revisions:
@@ -44,7 +85,7 @@ def _cached_summaries(store: Store, revisions: dict[str, str]) -> xr.Dataset:
     if cached is not None and held == revisions:
         return cached
     current = {name for name in revisions if held.get(name) == revisions[name]}
-    parts = [_summarise(store, name) for name in revisions if name not in current]
+    parts = [_read_summary(store, name) for name in revisions if name not in current]
     if cached is not None and current:
         parts.append(cached.sel(animal=list(current)))
     summaries = _side_by_side(parts).sel(animal=list(revisions))
@@ -57,12 +98,37 @@ def _cached_summaries(store: Store, revisions: dict[str, str]) -> xr.Dataset:
     return summaries
 
 
-def _summarise(store: Store, name: str) -> xr.Dataset:
-    states = single_output(store.load(name, "states", _FROM_STATES))
-    sessions = summarise_sessions(store.load(name, "trials", SESSION_INPUTS))
-    summary = states.drop_attrs(deep=False).assign(sessions.data_vars)
-    revision = np.array(store.records[name].revision, object)
-    return summary.assign(revision=revision).expand_dims(animal=np.array([name], object))
+def _read_summary(store: Store, name: str) -> xr.Dataset:
+    trials = store.load(name, "trials", _FROM_TRIALS)
+    summary = _summarise(name, trials, store.load(name, "states", _FROM_STATES))
+    return summary.assign(revision=("animal", np.array([store.records[name].revision], object)))
+
+
+def _summary_of_chains(name: str, chains: Sequence[int], *sources: Source) -> xr.Dataset:
+    from dihmm_xr.analysis.chains import states_of_chains
+    from dihmm_xr.posterior.aggregate import IN_THIS_THREAD
+
+    trials, posterior, modes = (read_dataset(source, "lazy") for source in sources)
+    states = states_of_chains(trials, posterior, modes, chains)
+    wanted = states[[variable for variable in _FROM_STATES if variable in states]]
+    summary = _summarise(name, trials, wanted.compute(**IN_THIS_THREAD))
+    facts = {fact: ("animal", [states.attrs[fact]]) for fact in ("n_states", "mode_share")}
+    return summary.assign(facts)
+
+
+def _summarise(name: str, trials: xr.Dataset, states: xr.Dataset) -> xr.Dataset:
+    session = trials["trial_session"].values
+    numbers, first = np.unique(states["trial_state"].values, return_index=True)
+    first = first[numbers != UNASSIGNED]
+    added = {"first_trial": 1 + first - np.searchsorted(session, session[first])}
+    summary = by_session(states.drop_dims("trial")).drop_attrs(deep=False)
+    if "curve_mean" in states:
+        levels, sessions = seen_levels(trials)
+        added["stimulus_since"] = np.full(trials.sizes["stimulus"], np.nan)
+        added["stimulus_since"][np.isin(trials["stimulus"].values, levels)] = sessions
+        summary["easy"] = trials["easy"].compute()
+    summary = summary.assign({**labelled(_ADDED, added, {}), **summarise_sessions(trials)})
+    return summary.expand_dims(animal=np.array([name], object))
 
 
 def _side_by_side(parts: list[xr.Dataset]) -> xr.Dataset:

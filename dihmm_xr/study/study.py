@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 import xarray as xr
@@ -19,6 +19,7 @@ from dihmm_xr.study.selectors import Selector
 
 if TYPE_CHECKING:
     from dihmm_xr.settings import Settings
+    from dihmm_xr.study.analyses import Analyses, Measures
     from dihmm_xr.study.plotting import Plots
 
 
@@ -77,6 +78,40 @@ class Study:
         from dihmm_xr.study.plotting import Plots
 
         return Plots(self.store)
+
+    @property
+    def analysis(self) -> "Analyses":
+        """The paper's analyses, such as ``study.analysis.stage_shares()``."""
+        from dihmm_xr.study.analyses import Analyses
+
+        return Analyses(self.store, summaries=self._population)
+
+    def compare(
+        self, by: str | xr.DataArray, *, reference: Any = None, measures: "Measures" = None
+    ) -> xr.Dataset:
+        """Compare groups of animals: effect sizes with intervals, the animal being the unit.
+
+        A stage that an animal never left, or never reached, is censored. Unconverged animals are
+        included, and failed ones cannot be; the result's attributes list both.
+
+        Parameters
+        ----------
+        by
+            A column given to `annotate`, such as "genotype", or a DataArray over `animal`.
+        reference
+            The group that the others are compared with; by default the first in sorted order.
+        measures
+            By default the stages' lengths, the numbers of sessions and states, the share of new
+            states that begin a session, and the last session's accuracy. Otherwise names of these
+            or of numeric columns, or a dict of your own DataArrays over `animal`.
+
+        Returns
+        -------
+        xarray.Dataset
+            `difference`, `lower`, `upper`, `standardised`, `p_value` and `p_adjusted` over
+            (measure, pair), with the groups' `mean` and the animals' `value`. `plot` draws it.
+        """
+        return self.analysis.compare(by, reference=reference, measures=measures)
 
     def sel(
         self,

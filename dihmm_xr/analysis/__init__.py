@@ -1,0 +1,1 @@
+"""What is concluded from fits: statistics of a population, and checks of the model."""

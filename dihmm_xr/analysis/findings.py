@@ -1,0 +1,97 @@
+"""What the results of all population analyses have in common."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import xarray as xr
+
+from dihmm_xr.errors import InputError
+from dihmm_xr.posterior.verdicts import FAILED, UNCONVERGED
+
+LEVELS = (1, 2, 3)
+_MOST_NAMED = 5
+
+type Described = Mapping[str, tuple[xr.DataArray | float, str]]
+
+
+class NotApplicableError(InputError):
+    """An analysis that the task, or so few animals, does not allow."""
+
+
+def described(variables: Described) -> xr.Dataset:
+    """A Dataset from each variable's values and its meaning."""
+    return xr.Dataset(
+        {
+            name: xr.DataArray(values)
+            .reset_coords(drop=True)
+            .drop_attrs()
+            .assign_attrs(description=meaning)
+            for name, (values, meaning) in variables.items()
+        }
+    )
+
+
+def finding(
+    result: xr.Dataset, population: xr.Dataset, analysis: str, title: str, summary: str
+) -> xr.Dataset:
+    """Name a result for `plot`, and say which animals are in doubt or missing from it."""
+    names, verdicts = population["animal"].values, population["verdict"].values
+    unconverged, left_out = names[verdicts == UNCONVERGED].tolist(), population.attrs
+    statuses = left_out.get("unfinished", {})
+    failed = [name for name, status in statuses.items() if status == FAILED]
+    unfinished = [name for name in statuses if name not in failed]
+    lists = {
+        "Unconverged, and included": unconverged,
+        "Failed, and left out": failed,
+        "Not finished, and left out": unfinished,
+    }
+    doubts = [f"{len(unconverged)} unconverged"] * bool(unconverged)
+    doubts += [f"{len(statuses)} more not fitted"] * bool(statuses)
+    return result.assign_coords(verdict=("animal", verdicts)).assign_attrs(
+        analysis=analysis,
+        title=f"{title} ({', '.join([counted(len(names), 'animal'), *doubts])})",
+        summary=summary,
+        caveat=" ".join(f"{kind}: {listed(some)}." for kind, some in lists.items() if some),
+        unconverged=unconverged,
+        failed=failed,
+        unfinished=unfinished,
+    )
+
+
+def require_types(population: xr.Dataset) -> None:
+    """Refuse a task whose states have no types."""
+    if "type" not in population:
+        raise NotApplicableError(
+            "This analysis needs the states' types, which need a stimulus with a correct answer. "
+            "state_use, state_onsets and compare work for any task."
+        )
+
+
+def require_animals(count: int, least: int, which: str) -> None:
+    """Refuse too few animals; `which` says what they must be."""
+    if count < least:
+        raise NotApplicableError(f"This analysis needs at least {least} {which}, and has {count}.")
+
+
+def along(dim: str, labels: Sequence[Any]) -> xr.DataArray:
+    """Labels as a new dimension, to broadcast or concatenate along."""
+    return xr.DataArray(list(labels), {dim: list(labels)}, dim)
+
+
+def counted(count: int, noun: str) -> str:
+    """A number with its noun, as in "2 animals"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[Any]) -> str:
+    """The first few names."""
+    rest = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(map(str, names[:_MOST_NAMED])) + rest
+
+
+def in_words(estimate: Any, lower: Any, upper: Any, pattern: str = ".2f") -> str:
+    """An estimate, with its interval if it has one."""
+    value, low, high = (format(float(number), pattern) for number in (estimate, lower, upper))
+    if "nan" in value:
+        return "undefined"
+    return value if "nan" in low else f"{value} ({low} to {high})"

@@ -1,0 +1,105 @@
+"""The panels and marks that the figures of population analyses share."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import xarray as xr
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+
+from dihmm_xr.analysis.findings import in_words
+from dihmm_xr.plots import colours
+from dihmm_xr.plots.marks import Axis, Mark, Marker, Panel, around, bars, boxes, strokes
+
+SHARES = [(0.0, "0"), (0.5, "0.5"), (1.0, "1")]
+MOST_BARS = 25
+
+
+def whole_axis(label: str, limits: tuple[float, float]) -> Axis:
+    """An axis of counts, with ticks on whole numbers only."""
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10], integer=True).tick_values(*limits)
+    return Axis(label, limits, [(n, f"{n + 0:,.0f}") for n in ticks if limits[0] <= n <= limits[1]])
+
+
+def count_axis(label: str, counts: ArrayLike) -> Axis:
+    """The upright axis of a histogram."""
+    return whole_axis(label, (0, 1.08 * max(np.max(counts), 1)))
+
+
+def category_axis(label: str, names: Iterable[object], *, slanted: bool = False) -> Axis:
+    """Names at 0, 1, ..."""
+    ticks = [(float(at), str(name)) for at, name in enumerate(names)]
+    return Axis(label, (-0.6, len(ticks) - 0.4), ticks, slanted=slanted)
+
+
+def animals_histogram(label: str, values: np.ndarray, width: int, height: int) -> Panel:
+    """How many animals have each whole number, in wider bins if these are many."""
+    step = int(np.ptp(values) // MOST_BARS) + 1
+    edges = np.arange(values.min(), values.max() + step + 1, step) - 0.5
+    counts = np.histogram(values, edges)[0]
+    x = whole_axis(label, (edges[0] - step, edges[-1] + step))
+    return Panel(
+        x, count_axis("Animals", counts), width, height, [bars(edges, counts, colours.GREY)]
+    )
+
+
+def stacked_by_type(counts: xr.DataArray) -> list[Mark]:
+    """Bars over `bin`, on a scale from 0 to 1, piled up by `type` if there is one."""
+    centres, width = counts["bin"].values, 0.92 / counts.sizes["bin"]
+    if "type" not in counts.dims:
+        return [boxes(centres, width, 0, counts.values, colours.GREY)]
+    heights = counts.transpose("type", "bin").values
+    return [
+        boxes(centres, width, top - own, top, colours.TYPES[kind], label=f"Type {kind}")
+        for kind, own, top in zip(counts["type"].values, heights, heights.cumsum(0), strict=True)
+    ]
+
+
+def with_intervals(
+    x: ArrayLike,
+    value: ArrayLike,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    colour: str = colours.INK,
+    label: str = "",
+    marker: Marker = "circle",
+) -> list[Mark]:
+    """Dots with upright bars through them."""
+    x, value, lower, upper = np.atleast_1d(x, value, lower, upper)
+    notes = list(map(in_words, value, lower, upper))
+    return [
+        Mark("line", *strokes(x[:, None], np.column_stack([lower, upper])), colour=colour, size=2),
+        Mark("dots", x, value, colour, text=notes, size=7, label=label, marker=marker),
+    ]
+
+
+def spread(count: int, width: float) -> np.ndarray:
+    """Offsets that keep dots with the same value apart, the same in every drawing."""
+    return width * ((np.arange(count) * 0.618034 + 0.5) % 1 - 0.5)
+
+
+def animal_dots(
+    x: ArrayLike, y: xr.DataArray, colour: str, label: str = "", marker: Marker = "circle"
+) -> Mark:
+    """A dot for each animal that has both values, which names it when pointed at."""
+    known = np.isfinite(x) & np.isfinite(y.values)
+    names = list(map(str, y["animal"].values[known]))
+    at = np.asarray(x)[known], y.values[known]
+    return Mark("dots", *at, colour, text=names, size=6, alpha=0.5, label=label, marker=marker)
+
+
+def correlation_panel(
+    x: xr.DataArray, y: xr.DataArray, labels: tuple[str, str], test: xr.Dataset, size: int
+) -> Panel:
+    """Two values of each animal, headed by the `r` between them and its interval."""
+    dots = animal_dots(x.values, y, colours.series(1))
+    across, up = (
+        _axis_for(label, values) for label, values in zip(labels, (dots.x, dots.y), strict=True)
+    )
+    title = f"r = {in_words(test['r'], test['lower'], test['upper'])}, n = {np.size(dots.x)}"
+    return Panel(across, up, size, size, [dots], title)
+
+
+def _axis_for(label: str, values: ArrayLike) -> Axis:
+    whole = np.array_equal(values, np.round(values))
+    return whole_axis(label, around(values)) if whole else Axis(label, around(values))

@@ -1,0 +1,84 @@
+"""Figures of how states come and change across a population."""
+
+import numpy as np
+import xarray as xr
+
+from dihmm_xr.analysis.findings import in_words
+from dihmm_xr.plots import colours
+from dihmm_xr.plots.estimates import (
+    SHARES,
+    animal_dots,
+    animals_histogram,
+    category_axis,
+    correlation_panel,
+    count_axis,
+    spread,
+    stacked_by_type,
+    with_intervals,
+)
+from dihmm_xr.plots.marks import Axis, Figure, Mark, Panel, around, rules, strokes
+
+WEIGHTS_A_ROW = 6
+
+
+def weight_changes(result: xr.Dataset) -> Figure:
+    """The mean weights before and after each kind of change, with standard errors: Fig. 6."""
+    starts = range(0, result.sizes["weight"], WEIGHTS_A_ROW)
+    return [[_changes_panel(result.isel(weight=slice(at, at + WEIGHTS_A_ROW)))] for at in starts]
+
+
+def state_onsets(result: xr.Dataset) -> Figure:
+    """The two histograms of the paper's Fig. 7."""
+    moments = {"training": "first half of training", "session": "first trial"}
+    panels = []
+    for scale, moment in moments.items():
+        counts, own = result["count"].sel(scale=scale), result.sel(moment=moment)
+        total = counts.sum("type") if "type" in counts.dims else counts
+        share = in_words(own["share"], own["lower"], own["upper"], ".0%")
+        x = Axis(f"Share of the {scale} that had passed", (0, 1), SHARES)
+        y, marks = count_axis("New states", total), stacked_by_type(counts)
+        panels.append(Panel(x, y, 400, 220, marks, f"{moment.capitalize()}: {share}"))
+    return [panels]
+
+
+def state_use(result: xr.Dataset) -> Figure:
+    """States against sessions, the states that come back, and how far one state rules a session."""
+    labels = ("Sessions", "States")
+    scatter = correlation_panel(result["n_sessions"], result["n_states"], labels, result, 240)
+    returning = animals_histogram("States that come back", result["n_returning"].values, 240, 240)
+    x = spread(result.sizes["animal"], 0.5)
+    shares = {"Trials in a state": "coverage", "Sessions of one state": "dominated"}
+    dots = [
+        animal_dots(x + at, result[name], colours.series(1))
+        for at, name in enumerate(shares.values())
+    ]
+    y = Axis("Share in an animal", (-0.04, 1.04), SHARES)
+    return [[scatter, returning, Panel(category_axis("", shares), y, 270, 240, dots)]]
+
+
+def _changes_panel(result: xr.Dataset) -> Panel:
+    """Each change spans one unit, with half a unit between them."""
+    mean, error = (result[n].transpose("weight", "change", "moment") for n in ("mean", "error"))
+    x = 1.5 * np.arange(result.sizes["change"])[:, None] + [-0.45, 0.45]
+    limits = (x.min() - 0.6, x.max() + 0.6)
+    marks = [rules([0], limits, colours.RULE)]
+    for number, name in enumerate(result["weight"].values):
+        offset = 0.03 * (number - (result.sizes["weight"] - 1) / 2)
+        own, reach = mean.values[number], error.values[number]
+        colour, outer = colours.series(number + 1), result["training_mean"].sel(weight=name).values
+        for sudden in (False, True):  # The kinds of change take turns.
+            line = strokes(x[sudden::2] + offset, own[sudden::2])
+            marks.append(Mark("line", *line, colour=colour, size=2, dashed=sudden))
+        ends = (own.ravel(), (own - reach).ravel(), (own + reach).ravel())
+        marks += with_intervals(x.ravel() + offset, *ends, colour, str(name))
+        at = np.array([limits[0] + 0.25, limits[1] - 0.25]) + offset
+        marks.append(Mark("dots", at, outer, colour, size=9, marker="diamond"))
+    counts = result["weights"].notnull().any(["moment", "weight"]).sum(["animal", "state"]).values
+    names = [
+        f"{name.capitalize()} (n = {n})"
+        for name, n in zip(result["change"].values, counts, strict=True)
+    ]
+    label = "Solid: within a state. Dashed: to a new state. Diamonds: start and end of training"
+    across = Axis(label, limits, list(zip(x.mean(axis=1), names, strict=True)))
+    spanned = [np.ravel(mark.y) for mark in marks]
+    return Panel(across, Axis("Weight", around(np.concatenate(spanned))), 860, 320, marks)

@@ -1,0 +1,109 @@
+"""Figures of the stages' lengths across a population."""
+
+import numpy as np
+import xarray as xr
+
+from dihmm_xr.plots import colours
+from dihmm_xr.plots.estimates import (
+    SHARES,
+    animal_dots,
+    animals_histogram,
+    category_axis,
+    correlation_panel,
+    count_axis,
+    spread,
+    with_intervals,
+)
+from dihmm_xr.plots.marks import Axis, Figure, Mark, Marker, Panel, boxes, in_rows
+
+CORNERS = np.array([[0, 0], [0.5, np.sqrt(3) / 2], [1, 0]])
+LARGEST_DOT = 22
+
+
+def stage_shares(result: xr.Dataset) -> Figure:
+    """The simplex of the paper's Fig. 5, the same lengths as bars, and the two histograms."""
+    histograms = [
+        animals_histogram(label, result[name].values, 400, 120)
+        for name, label in (("n_sessions", "Sessions"), ("n_states", "States"))
+    ]
+    return [[_simplex(result), _lengths(result)], histograms]
+
+
+def stage_correlations(result: xr.Dataset) -> Figure:
+    """Each stage's length against each other's."""
+    known, panels = result["length"].where(~result["censored"]), []
+    for pair in result["pair"].values:
+        one, other = map(int, pair.split("-"))
+        labels = (f"Sessions in stage {one}", f"Sessions in stage {other}")
+        x, y = known.sel(stage=one), known.sel(stage=other)
+        panels.append(correlation_panel(x, y, labels, result.sel(pair=pair), 240))
+    return [panels]
+
+
+def stage_covariate(result: xr.Dataset) -> Figure:
+    """The user's column against each stage's length, and against their sum."""
+    covariate, panels = result["covariate"], []
+    for period in result["period"].values:
+        own, labels = result.sel(period=period), (f"Sessions in {period}", covariate.description)
+        panels.append(correlation_panel(own["sessions"], covariate, labels, own, 240))
+    return in_rows(panels, 2)
+
+
+def training_split(result: xr.Dataset) -> Figure:
+    """Each half's shares of the stages: the animals, and their mean with its interval."""
+    marks, stages = [], np.arange(result.sizes["stage"])
+    sides: list[tuple[float, Marker]] = [(-0.2, "circle"), (0.2, "square")]
+    for number, (offset, marker) in enumerate(sides):
+        half, colour = result.isel(half=number), colours.series(number + 1)
+        shares = half["share"].sel(animal=half["member"]).transpose("stage", "animal")
+        x = spread(shares.sizes["animal"], 0.18) + offset
+        pale = colours.tint(colour, 0.6)
+        marks += [animal_dots(x + at, own, pale, marker=marker) for at, own in enumerate(shares)]
+        label = f"{str(half['half'].item()).capitalize()} training, n = {len(x)}"
+        ends = (half["mean"], half["lower"], half["upper"])
+        marks += with_intervals(stages + offset, *ends, colour, label, marker)
+    y = Axis("Share of the sessions", (-0.04, 1.04), SHARES)
+    return [[Panel(category_axis("Stage", result["stage"].values), y, 480, 260, marks)]]
+
+
+def _simplex(result: xr.Dataset) -> Panel:
+    places = result["share"].fillna(0).transpose("animal", "stage").values @ CORNERS
+    sessions, cut_short = result["n_sessions"].values, result["censored"].any("stage").values
+    diameters = LARGEST_DOT * np.sqrt(sessions / sessions.max())
+    notes = np.char.add(result["animal"].values.astype(str), [f": {n} sessions" for n in sessions])
+    marks = _triangle()
+    kinds: list[tuple[np.ndarray, str, Marker, str]] = [
+        (~cut_short, colours.series(1), "circle", "Animal (area: sessions)"),
+        (cut_short, colours.GREY, "square", "Did not reach stage 3"),
+    ]
+    for chosen, colour, marker, label in kinds:
+        if chosen.any():
+            style = {"alpha": 0.4, "marker": marker, "label": label, "sizes": diameters[chosen]}
+            marks.append(Mark("dots", *places[chosen].T, colour, text=list(notes[chosen]), **style))
+    if not cut_short.all():
+        x, y = result["mean"].values @ CORNERS
+        marks.append(Mark("dots", [x], [y], "#ee7733", size=12, marker="diamond", label="Mean"))
+    x_axis, y_axis = Axis("", (-0.1, 1.1), shown=False), Axis("", (-0.12, 0.96), shown=False)
+    return Panel(x_axis, y_axis, 400, 360, marks)
+
+
+def _triangle() -> list[Mark]:
+    """The edges, the lines on which one stage has half of the sessions, and the corners' names."""
+    middles = (CORNERS + np.roll(CORNERS, 1, axis=0)) / 2
+    outlines = [
+        Mark("line", *points[[0, 1, 2, 0]].T, colour=colour, size=1)
+        for points, colour in ((middles, colours.RULE), (CORNERS, colours.GREY))
+    ]
+    names = CORNERS + np.array([[0, -0.07], [0, 0.06], [0, -0.07]])
+    return [*outlines, Mark("text", *names.T, text=[f"Stage {n}" for n in (1, 2, 3)], size=12)]
+
+
+def _lengths(result: xr.Dataset) -> Panel:
+    lengths = result["length"].fillna(0).sortby(result["n_sessions"]).transpose("stage", ...).values
+    x, tops = np.arange(lengths.shape[1]), lengths.cumsum(axis=0)
+    marks = [
+        boxes(x, 0.85, top - own, top, colours.TYPES[stage], label=f"Stage {stage}")
+        for stage, own, top in zip(result["stage"].values, lengths, tops, strict=True)
+    ]
+    animals = Axis("Animals, by their number of sessions", (-0.6, len(x) - 0.4), [])
+    return Panel(animals, count_axis("Sessions", tops), 400, 360, marks)

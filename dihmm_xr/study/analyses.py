@@ -1,0 +1,286 @@
+"""`study.analysis`: the paper's analyses, on any animals of a store."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from dihmm_xr.analysis import changes, comparison, curves, stages, states
+from dihmm_xr.analysis.findings import NotApplicableError, counted
+from dihmm_xr.errors import InputError
+from dihmm_xr.settings.settings import suggestion
+from dihmm_xr.store import Store
+from dihmm_xr.study import annotations
+from dihmm_xr.study.animal import load_summaries
+from dihmm_xr.study.population import population, population_of_chains
+from dihmm_xr.study.selection import animal_names
+from dihmm_xr.study.selectors import Selector, as_text, plain, positions
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+type Measures = str | Collection[str] | Mapping[str, xr.DataArray] | None
+
+MAIN = (
+    *("stage_shares", "curve_types", "weight_changes", "state_onsets", "state_use"),
+    *("stage_correlations", "training_split", "bias_persistence", "reward_rates"),
+)
+
+
+class Analyses:
+    """Each method gives a Dataset that `dihmm_xr.plot` draws.
+
+    Its attribute `summary` has the findings in words, and `caveat` names the animals that are
+    unconverged, and so in doubt, or that failed, and so are missing. An analysis that the task or
+    the number of animals does not allow raises an InputError that says why.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        names: Collection[str] | None = None,
+        summaries: xr.Dataset | None = None,
+        chains: Sequence[int] = (),
+    ) -> None:
+        self._store, self._summaries, self._chains = store, summaries, chains
+        self._names = list(store.records if names is None else names)
+
+    def sel(self, animal: Selector[str]) -> "Analyses":
+        """The same analyses of fewer animals.
+
+        Parameters
+        ----------
+        animal
+            Names, a slice, or a condition such as ``study.population["rhat"] < 1.05``.
+        """
+        chosen = set(animal_names(self._store, animal))
+        names = [name for name in self._names if name in chosen]
+        return Analyses(self._store, names, self._all(), self._chains)
+
+    def of_chains(
+        self, chains: Sequence[int], *, client: "Client | None" = None, workers: int | None = None
+    ) -> "Analyses":
+        """The same analyses with modes and states found anew from some of the chains.
+
+        What two halves of the chains agree on does not hang on the chains' convergence. This
+        reads their draws, which takes about a second an animal, and changes nothing in the store.
+
+        Parameters
+        ----------
+        chains
+            By their coordinate `chain`, from 0.
+        client, workers
+            As for `fit`.
+        """
+        chains = np.ravel(plain(chains, "chains")).tolist()
+        summaries = population_of_chains(self._store, self._finished(), chains, client, workers)
+        return Analyses(self._store, self._names, summaries, chains)
+
+    def main(self) -> dict[str, xr.Dataset]:
+        """Every analysis that needs no argument and applies to these animals, by its name."""
+        results = {}
+        for name in MAIN:
+            with suppress(NotApplicableError):
+                results[name] = getattr(self, name)()
+        return results
+
+    def stage_shares(self) -> xr.Dataset:
+        """Each animal's sessions in each stage, and the mean shares: the paper's Fig. 5."""
+        return self._marked(stages.stage_shares(self._population()))
+
+    def stage_correlations(self) -> xr.Dataset:
+        """Pearson's correlations between the lengths of the stages."""
+        return self._marked(stages.stage_correlations(self._population()))
+
+    def training_split(self) -> xr.Dataset:
+        """The stages' shares in the shorter and the longer half of the trainings."""
+        return self._marked(stages.training_split(self._population()))
+
+    def stage_covariate(self, column: str | xr.DataArray) -> xr.Dataset:
+        """The correlations of the stages' lengths with a number for each animal.
+
+        Parameters
+        ----------
+        column
+            A column given to `Study.annotate`, a variable of `Study.population` over `animal`
+            alone, or your own DataArray over `animal`.
+        """
+        return self._marked(stages.stage_covariate(self._population(), self._column(column)))
+
+    def curve_types(self) -> xr.Dataset:
+        """The states' first curves by type, with type 2 split by side: the paper's Fig. 4."""
+        return self._marked(curves.curve_types(self._population()))
+
+    def reward_rates(self) -> xr.Dataset:
+        """The histogram of the reward rates on easy trials, by which states are typed."""
+        return self._marked(curves.reward_rates(self._population()))
+
+    def bias_persistence(self) -> xr.Dataset:
+        """Whether the biases that an animal shows in type 1 predict its bias in type 2."""
+        return self._marked(curves.bias_persistence(self._population()))
+
+    def weight_changes(self, sessions: tuple[int, int] = (5, 15)) -> xr.Dataset:
+        """Slow against sudden changes of the weights: the paper's Fig. 6, and its tests.
+
+        Parameters
+        ----------
+        sessions
+            The least and the most sessions of a state whose slow change counts.
+        """
+        return self._marked(changes.weight_changes(self._population(), sessions))
+
+    def state_onsets(self, bins: int = 20) -> xr.Dataset:
+        """When new states appear, over the training and within a session: the paper's Fig. 7.
+
+        Parameters
+        ----------
+        bins
+            Of each histogram.
+        """
+        return self._marked(states.state_onsets(self._population(), bins))
+
+    def state_use(self) -> xr.Dataset:
+        """The animals' numbers of states, how much these cover, and how many come back."""
+        return self._marked(states.state_use(self._population()))
+
+    def compare(
+        self, by: str | xr.DataArray, *, reference: Any = None, measures: Measures = None
+    ) -> xr.Dataset:
+        """Compare groups of animals; see `Study.compare`."""
+        summaries = self._population()
+        groups, chosen = self._column(by), self._measures(summaries, measures)
+        return self._marked(comparison.compare(summaries, groups, chosen, reference))
+
+    def cut_sensitivity(
+        self, animal: str, cuts: Sequence[float] | None = None, *, mode: int = 1
+    ) -> xr.Dataset:
+        """One animal's number of states and their coverage against the cut of the linkage.
+
+        Parameters
+        ----------
+        animal
+            Its name.
+        cuts
+            From 0 to below 1; by default seven from 0.2 to 0.95.
+        mode
+            The posterior mode whose draws are clustered.
+        """
+        from dihmm_xr.analysis.state_checks import CUTS, cut_sensitivity
+
+        name = self._one(animal)
+        posterior = self._store.read(name, "posterior", ["trial_label"])
+        modes = self._store.read(name, "cooccupancy")
+        result = cut_sensitivity(posterior, modes, CUTS if cuts is None else cuts, mode)
+        return self._of_one(result, name)
+
+    def state_difference(
+        self,
+        animal: str,
+        states: Sequence[int],
+        session: Selector[int] = None,
+        *,
+        features: Sequence[str] | None = None,
+        mode: int = 1,
+    ) -> xr.Dataset:
+        """The likelihood-ratio test of whether two of an animal's states choose alike.
+
+        Parameters
+        ----------
+        animal, states
+            Its name, and the two states' numbers.
+        session
+            The sessions whose trials count; by default all.
+        features
+            The regressors; by default the signed stimulus and a constant, as in the paper, or the
+            model's features if the task has no stimulus or more than two options.
+        mode
+            The posterior mode that defines the states.
+        """
+        from dihmm_xr.analysis.state_checks import state_difference
+
+        name = self._one(animal)
+        trials = self._store.read(name, "trials", dask=False)
+        sessions = 1 + positions(trials.sizes["session"], plain(session, "session"))
+        if not len(sessions):
+            raise InputError(f"Animal {name!r} has sessions 1 to {trials.sizes['session']} only.")
+        state = load_summaries(self._store, name, mode)["trial_state"].values
+        chosen = np.where(np.isin(trials["trial_session"], sessions), state, 0)
+        return self._of_one(state_difference(trials, chosen, states, features), name)
+
+    def __repr__(self) -> str:
+        methods = ", ".join(name for name in dir(self) if not name.startswith("_"))
+        return f"<Analyses of {counted(len(self._finished()), 'animal')}: {methods}>"
+
+    def _finished(self) -> list[str]:
+        return [name for name in self._names if self._store.records[name].finished]
+
+    def _all(self) -> xr.Dataset:
+        if self._summaries is None:
+            self._summaries = population(self._store)
+        return self._summaries
+
+    def _population(self) -> xr.Dataset:
+        if not (finished := self._finished()):
+            raise NotApplicableError("There is no finished animal to analyse.")
+        records = (self._store.records[name] for name in self._names)
+        unfinished = {record.name: record.status for record in records if not record.finished}
+        return self._all().sel(animal=finished).assign_attrs(unfinished=unfinished)
+
+    def _marked(self, result: xr.Dataset) -> xr.Dataset:
+        if self._chains:
+            result.attrs["title"] += f", from chains {self._chains}"
+        return annotations.with_annotations(result, self._store)
+
+    def _one(self, animal: str) -> str:
+        if self._chains:
+            raise InputError("This check is of the stored states: call it without `of_chains`.")
+        if not isinstance(name := as_text(animal, "animal"), str):
+            raise InputError("This check is of one animal: give its name.")
+        return name
+
+    def _of_one(self, result: xr.Dataset, name: str) -> xr.Dataset:
+        verdict = self._store.records[name].verdict
+        title = f"{name} ({verdict}): {result.attrs['title']}"
+        return result.assign_coords(animal=name, verdict=verdict).assign_attrs(title=title)
+
+    def _column(self, column: str | xr.DataArray) -> xr.DataArray:
+        """A value for each animal. The user's columns come before variables of the same name."""
+        summaries = self._population()
+        names = summaries["animal"].values
+        if isinstance(column, xr.DataArray):
+            if column.dims != ("animal",) or not np.isin(column["animal"], names).any():
+                raise InputError("Your own values must be over `animal` alone, labelled by name.")
+            return column.reindex(animal=names).rename(column.name or "value")
+        table = annotations.annotations_of(self._store, names.tolist(), set())
+        known = {str(n): v.values for n, v in summaries.variables.items() if v.dims == ("animal",)}
+        known |= {str(name): table[name].to_numpy() for name in table}
+        if not isinstance(column, str) or column not in known:
+            hint = suggestion(str(column), known)
+            raise InputError(f"The animals have no column {column!r}; `annotate` adds one. {hint}")
+        return xr.DataArray(known[column], {"animal": names}, name=column)
+
+    def _measures(self, summaries: xr.Dataset, wanted: Measures) -> dict[str, comparison.Measure]:
+        built_in = comparison.measures_of(summaries)
+        if wanted is None:
+            return built_in
+        asked = [wanted] if isinstance(wanted, str) else wanted
+        sources = dict(asked) if isinstance(asked, Mapping) else {name: name for name in asked}
+        measures = {name: self._measure(source, built_in) for name, source in sources.items()}
+        if not measures:
+            raise InputError(f"Name at least one measure. {suggestion('', built_in)}")
+        return measures
+
+    def _measure(
+        self, source: str | xr.DataArray, built_in: dict[str, comparison.Measure]
+    ) -> comparison.Measure:
+        if isinstance(source, str) and source in built_in:
+            return built_in[source]
+        try:
+            values = self._column(source)
+        except InputError as error:
+            raise InputError(f"{error} Built-in measures: {', '.join(built_in)}.") from None
+        if values.dtype.kind not in "biuf":
+            raise InputError(f"The measure {values.name!r} is not a number.")
+        return values, False
