@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dihmm_xr.cli.fit import Workers, run_and_report
+from dihmm_xr.cli.cluster import Workers
+from dihmm_xr.cli.fit import run_and_report
 
 if TYPE_CHECKING:
     from dihmm_xr.store import Store

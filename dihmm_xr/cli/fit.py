@@ -1,11 +1,11 @@
 """`dihmm fit`."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dihmm_xr.cli.cluster import Scheduler, SchedulerFile, Workers, check_cluster, cluster_client
 from dihmm_xr.cli.reading import Data, with_reading_options
 from dihmm_xr.errors import InputError
 
@@ -17,16 +17,7 @@ if TYPE_CHECKING:
 
 ANIMAL_FAILED = 1
 
-_SAMPLING, _CLUSTER = "Sampling", "Cluster"
-
-Workers = Annotated[
-    int | None,
-    typer.Option(
-        min=1,
-        help="Local worker processes; by default the CPUs that this job may use.",
-        rich_help_panel=_CLUSTER,
-    ),
-]
+_SAMPLING = "Sampling"
 
 
 @with_reading_options
@@ -59,16 +50,8 @@ def fit(
         typer.Option(help="The same seed gives the same draws: 0.", rich_help_panel=_SAMPLING),
     ] = None,
     workers: Workers = None,
-    scheduler: Annotated[
-        str | None,
-        typer.Option(
-            metavar="ADDRESS", help="Use a running Dask cluster.", rich_help_panel=_CLUSTER
-        ),
-    ] = None,
-    scheduler_file: Annotated[
-        Path | None,
-        typer.Option(help="The same, by its scheduler's file.", rich_help_panel=_CLUSTER),
-    ] = None,
+    scheduler: Scheduler = None,
+    scheduler_file: SchedulerFile = None,
 ) -> None:
     """Fit each animal to convergence, find its states and write the report.
 
@@ -77,20 +60,17 @@ def fit(
 
     Example: `dihmm fit mice.csv --store stores/mice.zarr`
     """
-    from dihmm_xr.sampling.cluster import connect, scheduler_address
     from dihmm_xr.study.fitting import Request
     from dihmm_xr.trials import read_trials
 
-    if sum(option is not None for option in (workers, scheduler, scheduler_file)) > 1:
-        raise InputError("Give only one of --workers, --scheduler and --scheduler-file.")
+    check_cluster(workers, scheduler, scheduler_file)
     settings = settings.updated(chains=chains, max_sweeps=max_sweeps, seed=seed)
     store = store or _default_store(data)
     request = Request(read_trials(data, settings), store, settings, update or dry_run)
     if dry_run:
         _print_plan(request, update)
         return
-    address = scheduler if scheduler_file is None else scheduler_address(scheduler_file)
-    with nullcontext() if address is None else connect(address) as client:
+    with cluster_client(workers, scheduler, scheduler_file) as client:
         run_and_report(request, client=client, workers=workers, report=report)
 
 

@@ -39,7 +39,7 @@ def aggregate(
     states = states_of_mode(trials, posterior, modes, 1, settings)
     # Computed all at once, these would make Dask hold every block of labels in memory.
     for names in (
-        ["p_right"],
+        {"p_right", "p_option"} & set(states),
         ["p_state"],
         ["consistency", "connection"],
         set(states) - {"weights"},

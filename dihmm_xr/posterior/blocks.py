@@ -1,5 +1,6 @@
 """Draws as Dask arrays whose first axis, `sample`, runs through one chain after another."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,12 +14,19 @@ from dihmm_xr.schema.draws import DRAW
 
 # Small enough that a block of the longest animal's labels is about 10 MB.
 BLOCK_DRAWS = 250
+_BLOCK_BYTES = 64 * 2**20
 
 
-def as_samples(draws: xr.DataArray) -> da.Array:
+def block_draws(draws: xr.DataArray) -> int:
+    """How many draws make a block: fewer where each is large, as weights at many knots are."""
+    size = draws.dtype.itemsize * math.prod(n for dim, n in draws.sizes.items() if dim not in DRAW)
+    return max(min(BLOCK_DRAWS, _BLOCK_BYTES // size), 1)
+
+
+def as_samples(draws: xr.DataArray, block: int | None = None) -> da.Array:
     """Join (chain, draw) into one axis, in blocks that are whole along every other."""
     draws = draws.transpose(*DRAW, ...)
-    chunks = dict.fromkeys(draws.dims, -1) | {"chain": 1, "draw": BLOCK_DRAWS}
+    chunks = dict.fromkeys(draws.dims, -1) | {"chain": 1, "draw": block or BLOCK_DRAWS}
     return da.concatenate(list(draws.variable.chunk(chunks).data))
 
 

@@ -1,7 +1,6 @@
 """Consensus states matched, draw by draw, to the labels that stand for them."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, Self
 
 import dask.array as da
@@ -9,16 +8,19 @@ import numpy as np
 import xarray as xr
 from dask import delayed
 
-from dihmm_xr.posterior.blocks import as_samples, count_labels, each_block, mean_over_samples
-from dihmm_xr.posterior.clustering import connection, of_own_state
-from dihmm_xr.posterior.psychometrics import (
-    classify,
-    curves,
-    logistic,
-    single_output,
-    why_no_types,
+from dihmm_xr.posterior.blocks import (
+    as_samples,
+    block_draws,
+    count_labels,
+    each_block,
+    mean_over_samples,
 )
-from dihmm_xr.schema.states import STATES, UNASSIGNED, WEIGHT
+from dihmm_xr.posterior.clustering import connection, of_own_state
+from dihmm_xr.posterior.predictions import Design, knots_of
+from dihmm_xr.posterior.psychometrics import classify, curves, declared_states, why_no_types
+from dihmm_xr.schema.draws import EXTRAS
+from dihmm_xr.schema.states import ENDS, UNASSIGNED, WEIGHT
+from dihmm_xr.schema.trials import choice_outputs
 from dihmm_xr.schema.variable import labelled
 from dihmm_xr.settings.states import StateSettings
 
@@ -53,6 +55,11 @@ class Cells:
         table[:, self.session[assigned], self.state[assigned] - 1] = values[:, assigned]
         return table
 
+    def knot_shares(self, trial_knot: np.ndarray, num_knots: int) -> np.ndarray:
+        """Over (cell, knot), the share of the cell's trials that the knot holds."""
+        counts = count_labels(trial_knot[None], self.of_trial, len(self.size), num_knots)[0]
+        return (counts / self.size[:, None]).astype(np.float32)
+
 
 def match_states(
     trials: xr.Dataset,
@@ -75,12 +82,17 @@ def match_states(
     settings
         For the intervals and the types.
     """
-    cells = Cells.find(trials["trial_session"].values.astype(int) - 1, trial_state)
-    labels, weights = as_samples(posterior["trial_label"]), as_samples(posterior["weights"])
+    design = Design.of(trials, knots_of(posterior))
+    cells = Cells.find(design.session, trial_state)
+    block = block_draws(posterior["weights"])
+    labels, weights = (as_samples(posterior[name], block) for name in ("trial_label", "weights"))
     chosen = np.flatnonzero(members)
     counts = _count_in_cells(labels[chosen], cells, weights.shape[1])
+    knots = cells.knot_shares(design.knot, weights.shape[3])
     shape = (len(cells.size), *weights.shape[3:])
-    matched = each_block(_match, counts, weights[chosen], shape=shape, dtype="float32", cells=cells)
+    matched = each_block(
+        _match, counts, weights[chosen], shape=shape, dtype="float32", cells=cells, knots=knots
+    )
     table = (len(trial_state), cells.grid[1])
     values = {
         "trial_state": trial_state,
@@ -88,12 +100,17 @@ def match_states(
         "p_state": mean_over_samples(
             _count_matches, labels[chosen], counts, shape=table, cells=cells
         ),
-        "p_right": _p_right(trials, posterior),
+        **_choice_probabilities(design, labels, weights),
         "share": _shares(cells),
         "weights": _spread(matched, cells),
-        **_summaries(matched, cells, trials, settings.interval),
+        **_summaries(matched, cells, knots, trials, settings.interval),
+        **_learned(posterior, chosen, settings.interval),
     }
-    states = labelled(STATES, values, _coords(trials, posterior, members, cells))
+    if "knot" in posterior.coords:
+        values["knot_share"] = cells.spread(knots[None], fill=0)[0]
+        pooled = each_block(_pool, matched, shape=shape[:1] + shape[2:], dtype="f4", knots=knots)
+        values |= _in_cells("session_weights", pooled, cells, settings.interval)
+    states = labelled(declared_states(trials), values, _coords(trials, posterior, members, cells))
     states.attrs = {"n_states": cells.grid[1], "interval": settings.interval}
     if reason := why_no_types(trials):
         return states.assign_attrs(types_omitted=reason)
@@ -104,8 +121,10 @@ def _coords(
     trials: xr.Dataset, posterior: xr.Dataset, members: np.ndarray, cells: Cells
 ) -> dict[str, Any]:
     chain, draw = np.nonzero(members)
-    dims = [dim for dim in ("trial", "session", "feature", "stimulus") if dim in trials.dims]
-    return {dim: trials[dim].values for dim in dims} | {
+    dims = ("trial", "session", "feature", "stimulus", "option")
+    return {
+        **{dim: trials[dim].values for dim in dims if dim in trials.dims},
+        **{dim: posterior[dim].values for dim in ("knot", "output") if dim in posterior.coords},
         "state": np.arange(1, cells.grid[1] + 1),
         "sample": np.arange(len(chain)),
         "chain": ("sample", posterior["chain"].values[chain]),
@@ -125,23 +144,34 @@ def _count_in_cells(labels: da.Array, cells: Cells, num_labels: int) -> da.Array
     )
 
 
-def _match(counts: np.ndarray, weights: np.ndarray, cells: Cells) -> np.ndarray:
+def _match(counts: np.ndarray, weights: np.ndarray, cells: Cells, knots: np.ndarray) -> np.ndarray:
     """Over (sample, cell, ...), the weights of the label that holds most of the cell's trials."""
-    return weights[np.arange(len(counts))[:, None], counts.argmax(axis=2), cells.session]
+    matched = weights[np.arange(len(counts))[:, None], counts.argmax(axis=2), cells.session]
+    matched[:, knots == 0] = np.nan
+    return matched
 
 
-def _count_matches(labels: np.ndarray, counts: np.ndarray, cells: Cells) -> np.ndarray:
-    """Over (trial, state), in how many draws the trial's label stands for the state.
+def _pool(matched: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    return np.einsum("sckof,ck->scof", np.nan_to_num(matched), knots)
 
-    A label stands for the state whose set of trials is most like its own, by their cosine. A
-    plain majority would hand a small state to its neighbour whenever a draw stretches it.
+
+def label_states(counts: np.ndarray, cells: Cells) -> np.ndarray:
+    """Over (sample, label), the state that a label stands for, from (sample, cell, label) counts.
+
+    It is the state whose set of trials is most like the label's own, by their cosine. A plain
+    majority would hand a small state to its neighbour whenever a draw stretches it.
     """
     in_state = (np.arange(cells.grid[1] + 1)[:, None] == cells.state).astype(float)
     overlap = in_state @ counts
-    label_state = (overlap**2 / np.maximum(in_state @ cells.size, 1)[:, None]).argmax(axis=1)
+    return (overlap**2 / np.maximum(in_state @ cells.size, 1)[:, None]).argmax(axis=1)
+
+
+def _count_matches(labels: np.ndarray, counts: np.ndarray, cells: Cells) -> np.ndarray:
+    """Over (trial, state), in how many draws the trial's label stands for the state."""
+    label_state = label_states(counts, cells)
     # Labels come in long runs, so count only where the state changes, and add up afterwards.
     sample, before = np.nonzero(labels[:, 1:] != labels[:, :-1])
-    changes = np.zeros((labels.shape[1], len(in_state)))
+    changes = np.zeros((labels.shape[1], cells.grid[1] + 1))
     np.add.at(changes[0], label_state[np.arange(len(labels)), labels[:, 0]], 1)
     np.add.at(changes, (before + 1, label_state[sample, labels[sample, before + 1]]), 1)
     np.add.at(changes, (before + 1, label_state[sample, labels[sample, before]]), -1)
@@ -158,29 +188,13 @@ def _consistency(
     }
 
 
-def _p_right(trials: xr.Dataset, posterior: xr.Dataset) -> da.Array:
-    """It does not depend on labels or modes, so it is the mean over every draw."""
-    return mean_over_samples(
-        _sum_probabilities,
-        as_samples(posterior["trial_label"]),
-        as_samples(single_output(posterior["weights"])),
-        shape=(trials.sizes["trial"],),
-        features=trials["features"].values.astype(np.float32),
-        session_ends=np.cumsum(np.bincount(trials["trial_session"].values)[1:]),
-    )
-
-
-def _sum_probabilities(
-    labels: np.ndarray, weights: np.ndarray, features: np.ndarray, session_ends: np.ndarray
-) -> np.ndarray:
-    totals = np.empty(labels.shape[1])
-    for session, (start, end) in enumerate(pairwise([0, *session_ends])):
-        # A session uses a few of the labels, so work out those alone.
-        sample, label = np.nonzero(~np.isnan(weights[:, :, session, 0]))
-        probability = logistic(weights[sample, label, session] @ features[start:end].T)
-        holds = labels[sample, start:end] == label[:, None].astype(labels.dtype)
-        totals[start:end] = (probability * holds).sum(axis=0)
-    return totals
+def _choice_probabilities(
+    design: Design, labels: da.Array, weights: da.Array
+) -> dict[str, da.Array]:
+    """They do not depend on labels or modes, so they are the mean over every draw."""
+    shape = (len(design.trial), choice_outputs(design.num_options))
+    mean = mean_over_samples(design.summed_probabilities, labels, weights, shape=shape)
+    return {"p_right": mean[:, 0]} if design.num_options == 2 else {"p_option": mean}
 
 
 def _shares(cells: Cells) -> np.ndarray:
@@ -194,21 +208,43 @@ def _spread(by_cell: da.Array, cells: Cells) -> da.Array:
 
 
 def _summaries(
-    matched: da.Array, cells: Cells, trials: xr.Dataset, interval: float
+    matched: da.Array, cells: Cells, knots: np.ndarray, trials: xr.Dataset, interval: float
 ) -> dict[str, da.Array]:
-    draws = {"weights": matched}
+    summaries = _in_cells("weights", matched, cells, interval)
     if "curve_features" in trials:
         weights = xr.DataArray(matched, dims=("sample", "cell", *WEIGHT))
-        draws["curve"] = curves(single_output(weights), trials).data
-    summaries = {}
-    for name, array in draws.items():
-        found = delayed(_mean_and_interval)(array, interval)
-        by_cell = da.from_delayed(found, (3, *array.shape[1:]), "float32")
-        for end, values in zip(("mean", "lower", "upper"), _spread(by_cell, cells), strict=True):
-            summaries[f"{name}_{end}"] = values
+        curve = curves(weights, trials, xr.DataArray(knots, dims=("cell", "knot")))
+        summaries |= _in_cells("curve", curve.data, cells, interval)
     return summaries
 
 
+def _learned(posterior: xr.Dataset, chosen: np.ndarray, interval: float) -> dict[str, da.Array]:
+    """The variances and the scale of reaction times, where the model has them."""
+    values = {name: as_samples(posterior[name])[chosen] for name in EXTRAS if name in posterior}
+    for name, draws in list(values.items()):
+        values |= _named(name, _ends(draws, interval))
+    return values
+
+
+def _in_cells(name: str, draws: da.Array, cells: Cells, interval: float) -> dict[str, da.Array]:
+    return _named(name, _spread(_ends(draws, interval), cells))
+
+
+def _named(name: str, ends: da.Array) -> dict[str, da.Array]:
+    return {f"{name}_{end}": ends[at] for at, end in enumerate(ENDS)}
+
+
+def _ends(draws: da.Array, interval: float) -> da.Array:
+    found = delayed(_mean_and_interval)(draws, interval)
+    return da.from_delayed(found, (len(ENDS), *draws.shape[1:]), "float32")
+
+
 def _mean_and_interval(draws: np.ndarray, interval: float) -> np.ndarray:
-    ends = np.quantile(draws, [(1 - interval) / 2, (1 + interval) / 2], axis=0)
-    return np.stack([draws.mean(axis=0, dtype=float), *ends]).astype(np.float32)
+    columns = draws.reshape(len(draws), -1)
+    ends = np.full((len(ENDS), columns.shape[1]), np.nan, np.float32)
+    held = ~np.isnan(columns[0])  # Many knots hold none of a cell's trials, in any draw.
+    columns = columns.T[held]
+    ends[0, held] = columns.mean(axis=1, dtype=float)
+    tails = [(1 - interval) / 2, (1 + interval) / 2]
+    ends[1:, held] = np.quantile(columns, tails, axis=1, overwrite_input=True)
+    return ends.reshape(len(ENDS), *draws.shape[1:])

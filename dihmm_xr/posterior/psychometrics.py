@@ -3,14 +3,23 @@
 import numpy as np
 import xarray as xr
 
-from dihmm_xr.schema.states import CELL, STATES
-from dihmm_xr.schema.variable import labelled
+from dihmm_xr.posterior.predictions import output_probabilities
+from dihmm_xr.schema.states import CELL, STATES, STATES_WITH_OPTIONS, WEIGHT
+from dihmm_xr.schema.trials import LEFT, NONE, RIGHT, choice_outputs, option_names
+from dihmm_xr.schema.variable import Variable, labelled
+
+
+def declared_states(trials: xr.Dataset) -> dict[str, Variable]:
+    """The variables that the `states` of these trials may have."""
+    return STATES_WITH_OPTIONS if "option" in trials.coords else STATES
 
 
 def why_no_types(trials: xr.Dataset) -> str | None:
     """The reason why these trials allow no types and stages, if there is one."""
     if "curve_features" not in trials:
         return "The task has no stimulus, so there are no psychometric curves, types or stages."
+    if "option" in trials.coords and (_answers(trials) == NONE).all():
+        return "No stimulus has a known correct option, so there are no types or stages."
     if not _easy(trials).any():
         return "No stimulus counts as easy, so there are no types or stages."
     return None
@@ -21,31 +30,48 @@ def single_output[T: (xr.DataArray, xr.Dataset)](weights: T) -> T:
     return weights.squeeze(["knot", "output"], drop=True)
 
 
-def curves(weights: xr.DataArray, trials: xr.Dataset) -> xr.DataArray:
-    """The probability of a right choice at each `stimulus`, from weights over `feature`."""
-    design = trials["curve_features"].transpose("feature", "stimulus").astype(np.float32).compute()
+def curves(
+    weights: xr.DataArray, trials: xr.Dataset, knot_share: xr.DataArray | None = None
+) -> xr.DataArray:
+    """The probability of right, or of each `option`, at each `stimulus`.
+
+    `weights` is over (..., knot, output, feature). With knots, the probabilities at each count
+    by its `knot_share`.
+    """
+    design = trials["curve_features"].transpose("feature", "stimulus").values.astype(np.float32)
+    share = xr.DataArray(np.ones(1, np.float32), dims="knot") if knot_share is None else knot_share
     probability = xr.apply_ufunc(
-        _probability,
+        _mean_over_knots,
         weights,
-        design,
-        input_core_dims=[["feature"], ["feature", "stimulus"]],
-        output_core_dims=[["stimulus"]],
+        share,
+        kwargs={"design": design, "num_options": len(option_names(trials))},
+        input_core_dims=[WEIGHT, ["knot"]],
+        output_core_dims=[["stimulus", "option"]],
         dask="parallelized",
         output_dtypes=[np.float32],
+        dask_gufunc_kwargs={"output_sizes": _curve_sizes(trials)},
     )
-    return probability.drop_attrs(deep=False).assign_attrs(description=STATES["curve"].description)
-
-
-def logistic(logit: np.ndarray) -> np.ndarray:
-    """The sigmoid, by way of tanh, which cannot overflow and which NumPy vectorises."""
-    return 0.5 + 0.5 * np.tanh(0.5 * logit)
+    labels = {dim: trials[dim].values for dim in ("stimulus", "option") if dim in trials.coords}
+    probability = probability if "option" in labels else probability.squeeze("option")
+    description = declared_states(trials)["curve"].description
+    return (
+        probability.assign_coords(labels)
+        .drop_attrs(deep=False)
+        .assign_attrs(description=description)
+    )
 
 
 def classify(states: xr.Dataset, trials: xr.Dataset, thresholds: tuple[float, float]) -> xr.Dataset:
     """Give `reward_rate`, `type` and `stage`, from the states' `curve_mean` and `share`."""
     curve = states["curve_mean"].isel(stimulus=_easy(trials))
-    rate = curve.where(curve["stimulus"] > 0, 1 - curve).mean("stimulus", skipna=False)
-    kind = (1 + sum(rate >= threshold for threshold in thresholds) + 0 * rate).astype(np.float32)
+    answer = xr.DataArray(_answers(trials)[_easy(trials)], dims="stimulus")
+    if "option" in curve.dims:
+        correct = curve.isel(option=answer)
+    else:
+        correct = curve.where(answer == RIGHT, 1 - curve)
+    rate = correct.mean("stimulus", skipna=False)
+    passed = sum(rate >= _above_chance(at, len(np.unique(answer))) for at in thresholds)
+    kind = (1 + passed + 0 * rate).astype(np.float32)
     stage = xr.ones_like(states["session"], dtype=np.int8)
     for level in (2, 3):
         majority = states["share"].where(kind == level, 0).sum("state") > 0.5 + 1e-9
@@ -54,10 +80,41 @@ def classify(states: xr.Dataset, trials: xr.Dataset, thresholds: tuple[float, fl
     return labelled(STATES, values, {dim: rate[dim].values for dim in CELL})
 
 
+def _above_chance(threshold: float, num_answers: int) -> float:
+    """A threshold for two answers, moved so that it lies as far on the way from chance to 1."""
+    return threshold if num_answers <= 2 else 1 - 2 * (1 - threshold) * (1 - 1 / num_answers)
+
+
+def _answers(trials: xr.Dataset) -> np.ndarray:
+    """The correct choice at each level. A stimulus of 0 has none."""
+    if "curve_answer" in trials:
+        return trials["curve_answer"].values
+    levels = trials["stimulus"].values
+    return np.select([levels > 0, levels < 0], [RIGHT, LEFT], NONE)
+
+
 def _easy(trials: xr.Dataset) -> np.ndarray:
-    # A stimulus of 0 has no right answer.
-    return trials["easy"].values & (trials["stimulus"].values != 0)
+    return trials["easy"].values & (_answers(trials) != NONE)
 
 
-def _probability(weights: np.ndarray, design: np.ndarray) -> np.ndarray:
-    return logistic(weights @ design)
+def _curve_sizes(trials: xr.Dataset) -> dict[str, int]:
+    outputs = choice_outputs(len(option_names(trials)))
+    return {"stimulus": trials.sizes["stimulus"], "option": outputs}
+
+
+def _mean_over_knots(
+    weights: np.ndarray, share: np.ndarray, design: np.ndarray, num_options: int
+) -> np.ndarray:
+    """One knot at a time, so that no more than a curve is held. Where no knot counts, it is NaN."""
+
+    def at(knot: int) -> np.ndarray:
+        rows = weights[..., knot, :, :]
+        drive = rows.reshape(-1, len(design)) @ design
+        drive = drive.reshape(*rows.shape[:-1], design.shape[1])
+        return output_probabilities(drive, num_options).swapaxes(-1, -2)
+
+    if share.shape[-1] == 1:
+        return at(0)
+    shares = np.moveaxis(share, -1, 0)[..., None, None]
+    total = sum(np.where(own > 0, own * at(knot), 0) for knot, own in enumerate(shares))
+    return np.where(shares.sum(axis=0) > 0, total, np.nan)

@@ -4,29 +4,34 @@ import numpy as np
 import xarray as xr
 
 from dihmm_xr.schema.states import SESSIONS
-from dihmm_xr.schema.trials import NONE, RIGHT
+from dihmm_xr.schema.trials import NONE, option_names, responded
 from dihmm_xr.schema.variable import labelled
 
-SESSION_INPUTS = ("trial_session", "session_id", "choice", "answer", "reward")
+SESSION_INPUTS = ("trial_session", "session_id", "choice", "answer", "reward", "option")
 
 
 def summarise_sessions(trials: xr.Dataset) -> xr.Dataset:
     """Each session's label, size, accuracy and bias, from the trials' `SESSION_INPUTS`."""
     session, choice = trials["trial_session"].values - 1, trials["choice"].values
-    sizes = np.bincount(session)
+    sizes, options, response = np.bincount(session), option_names(trials), responded(trials)
 
-    def share(happened: np.ndarray, known: np.ndarray) -> np.ndarray:
-        counted = known & (choice != NONE)
+    def share(happened: np.ndarray, counted: np.ndarray) -> np.ndarray:
         hits, total = np.bincount(session, happened & counted), np.bincount(session, counted)
         return np.divide(hits, total, out=np.full(len(sizes), np.nan), where=total > 0)
 
+    correct, known = _correct(trials)
+    right = options.index("right") if "right" in options else None
     values = {
         "session_id": session_ids(trials),
         "n_trials": sizes,
-        "accuracy": share(*_correct(trials)),
-        "rightward": share(choice == RIGHT, choice != NONE),
+        "accuracy": share(correct, known & response),
+        "rightward": share(choice == right, response & (right is not None)),
     }
-    return labelled(SESSIONS, values, {"session": np.arange(1, len(sizes) + 1)})
+    coords = {"session": np.arange(1, len(sizes) + 1)}
+    if "option" in trials.coords:
+        shares = [share(choice == at, choice != NONE) for at in range(len(options))]
+        values["chosen"], coords["option"] = np.stack(shares, axis=1), trials["option"].values
+    return labelled(SESSIONS, values, coords)
 
 
 def session_ids(trials: xr.Dataset) -> np.ndarray:

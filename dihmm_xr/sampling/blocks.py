@@ -11,7 +11,7 @@ import xarray as xr
 
 from dihmm_xr.errors import StoreError
 from dihmm_xr.sampling import stopping
-from dihmm_xr.schema.draws import POSTERIOR, SAMPLE_STATS
+from dihmm_xr.schema.draws import SAMPLE_STATS, recorded
 from dihmm_xr.settings import Settings
 from dihmm_xr.store import Record, layout
 from dihmm_xr.store.chains import SWEEP, Checkpoint, Position
@@ -73,7 +73,7 @@ def advance(
     history = [previous.sample_stats] if previous else []
     stats = _kept(_join([*history, _select(draws, SAMPLE_STATS)]), chain.sweeps)
     checkpoint = Checkpoint(chain.sweeps, cpu_seconds, *chain.checkpoint(), stats)
-    posterior = _kept(_select(draws, POSTERIOR), chain.sweeps)
+    posterior = _kept(_select(draws, recorded(settings.model)), chain.sweeps)
     blocks = log.write_block(posterior) if len(posterior[SWEEP]) else {}
     return log.commit(start, checkpoint, blocks, stopping.warm_up(chain.sweeps))
 

@@ -20,10 +20,12 @@ import numpy as np
 import xarray as xr
 
 from dihmm_xr.errors import DihmmError
+from dihmm_xr.posterior.draws import as_posterior
 from dihmm_xr.sampling import blocks, identity
-from dihmm_xr.schema.draws import POSTERIOR, SAMPLE_STATS
+from dihmm_xr.schema.draws import SAMPLE_STATS, recorded
 from dihmm_xr.schema.variable import labelled
 from dihmm_xr.settings import Settings
+from dihmm_xr.settings.model import ModelSettings
 from dihmm_xr.store import Record, layout
 from dihmm_xr.store.chains import SWEEP, Checkpoint, Position
 from dihmm_xr.store.datasets import leading_chunks, read_dataset
@@ -127,7 +129,7 @@ def finish(
     from dihmm_xr.posterior.aggregate import aggregate
 
     trials, attempt = blocks.staged_trials(workspace), workspace.new_attempt()
-    _stage_draws(attempt, trials, positions)
+    _stage_draws(attempt, trials, settings.model, positions)
     with _one_aggregation, dask.config.set(scheduler="synchronous"):
         groups = aggregate(trials, attempt.read("posterior", "lazy"), settings.states)
         groups |= _state_map(workspace, trials, groups["states"])
@@ -166,30 +168,33 @@ def _sample_stats(checkpoints: Sequence[Checkpoint]) -> xr.Dataset:
     )
 
 
-def _stage_draws(workspace: Workspace, trials: xr.Dataset, positions: Sequence[Position]) -> None:
+def _stage_draws(
+    workspace: Workspace, trials: xr.Dataset, model: ModelSettings, positions: Sequence[Position]
+) -> None:
     ends = _checkpoints(workspace, positions)
     sample_stats = _sample_stats(ends)
     chains = [workspace.chain(index).blocks(at) for index, at in enumerate(positions)]
     example = next(workspace.chain(0).blocks(positions[0]))
-    template = _posterior_template(trials, sample_stats, example)
+    template = _posterior_template(trials, model, sample_stats, example)
     workspace.stage("sample_stats", sample_stats)
     workspace.stage_draws("posterior", template, chains)
     workspace.stage_checkpoints(ends)
 
 
 def _posterior_template(
-    trials: xr.Dataset, sample_stats: xr.Dataset, block: Mapping[str, np.ndarray]
+    trials: xr.Dataset,
+    model: ModelSettings,
+    sample_stats: xr.Dataset,
+    block: Mapping[str, np.ndarray],
 ) -> xr.Dataset:
     """The posterior's shapes, chunks and coordinates, taking no memory for its values."""
     lead = (sample_stats.sizes["chain"], sample_stats.sizes["draw"])
     blanks = {
         name: np.broadcast_to(np.zeros((), variable.dtype), lead + block[name].shape[1:])
-        for name, variable in POSTERIOR.items()
+        for name, variable in recorded(model).items()
     }
-    labels = np.arange(block["beta"].shape[1])
-    coords = {name: sample_stats[name].variable for name in ("chain", "draw", SWEEP)}
-    coords |= {name: trials[name].variable for name in ("trial", "session", "feature")}
-    template = labelled(POSTERIOR, blanks, {**coords, "label": labels, "next_label": labels})
+    template = as_posterior(trials, model, blanks)
+    template = template.assign_coords({SWEEP: sample_stats[SWEEP].variable})
     for name, blank in blanks.items():
         draws = leading_chunks(blank.shape[1:], blank.itemsize)[0]
         template[name].encoding["chunks"] = (1, draws, *blank.shape[2:])

@@ -1,11 +1,23 @@
 """What is worked out from the draws: diagnostics, and an animal's `cooccupancy` and `states`."""
 
-from dihmm_xr.schema.draws import DRAW
+from dataclasses import replace
+
+from dihmm_xr.schema.draws import DRAW, EXTRAS
 from dihmm_xr.schema.variable import Variable
 
 UNASSIGNED = 0
 CELL = ("session", "state")
 WEIGHT = ("knot", "output", "feature")
+ENDS = ("mean", "lower", "upper")
+
+
+def _summarised(name: str, dims: tuple[str, ...], what: str) -> dict[str, Variable]:
+    texts = ("Mean", "Lower end of the interval", "Upper end of the interval")
+    return {
+        f"{name}_{end}": Variable(dims, "float32", f"{text} of {what}")
+        for end, text in zip(ENDS, texts, strict=True)
+    }
+
 
 DIAGNOSTICS = {
     "rhat": Variable(("statistic",), "float64", "Split rank-normalised R-hat, bulk or folded"),
@@ -52,28 +64,45 @@ STATES = {
     "p_right": Variable(
         ("trial",), "float32", "Posterior mean probability of a right choice, history included"
     ),
+    "p_option": Variable(
+        ("trial", "option"), "float32", "Posterior mean probability of the option, history included"
+    ),
     "share": Variable(CELL, "float64", "Share of the session's trials that are in the state"),
+    "knot_share": Variable(
+        (*CELL, "knot"), "float32", "Share of the state's trials in the session that the knot holds"
+    ),
     "weights": Variable(
         ("sample", *CELL, *WEIGHT),
         "float32",
         "Weights of the label that holds most of the state's trials in the session",
     ),
-    "weights_mean": Variable((*CELL, *WEIGHT), "float32", "Mean of the weights"),
-    "weights_lower": Variable((*CELL, *WEIGHT), "float32", "Lower end of their interval"),
-    "weights_upper": Variable((*CELL, *WEIGHT), "float32", "Upper end of their interval"),
+    **_summarised("weights", (*CELL, *WEIGHT), "the weights"),
+    **_summarised("session_weights", (*CELL, *WEIGHT[1:]), "the weights, averaged over the knots"),
     "curve": Variable(
         ("sample", *CELL, "stimulus"),
         "float32",
         "Probability of a right choice with history at 0; worked out, never stored",
     ),
-    "curve_mean": Variable((*CELL, "stimulus"), "float32", "Mean of the psychometric curve"),
-    "curve_lower": Variable((*CELL, "stimulus"), "float32", "Lower end of its interval"),
-    "curve_upper": Variable((*CELL, "stimulus"), "float32", "Upper end of its interval"),
+    **_summarised("curve", (*CELL, "stimulus"), "the psychometric curve"),
     "reward_rate": Variable(CELL, "float32", "Share of easy stimuli that the curve gets right"),
     "type": Variable(CELL, "float32", "1, 2 or 3 by the reward rate; NaN where unused"),
     "stage": Variable(
         ("session",), "int8", "Highest type so far that held most of a session's trials"
     ),
+}
+# What only some models learn of the animal as a whole, in the mode's draws.
+for _name, _learned in EXTRAS.items():
+    STATES[_name] = replace(_learned, dims=("sample", *_learned.dims[len(DRAW) :]))
+    STATES |= _summarised(_name, STATES[_name].dims[1:], _name)
+
+# With more than two choices, a curve has the probability of each.
+STATES_WITH_OPTIONS = STATES | {
+    "curve": Variable(
+        ("sample", *CELL, "stimulus", "option"),
+        "float32",
+        "Probability of the option with history at 0; worked out, never stored",
+    ),
+    **_summarised("curve", (*CELL, "stimulus", "option"), "the psychometric curve"),
 }
 
 SESSIONS = {
@@ -83,6 +112,7 @@ SESSIONS = {
         ("session",), "float64", "Share of responses that were correct, or else rewarded"
     ),
     "rightward": Variable(("session",), "float64", "Share of responses that were to the right"),
+    "chosen": Variable(("session", "option"), "float64", "Share of choices that were the option"),
 }
 
 STATE_MAP = {

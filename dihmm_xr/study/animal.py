@@ -4,8 +4,8 @@ import numpy as np
 import xarray as xr
 
 from dihmm_xr.errors import InputError
-from dihmm_xr.schema.draws import DRAW, MONITORED
-from dihmm_xr.schema.states import STATES
+from dihmm_xr.schema.draws import MONITORED
+from dihmm_xr.schema.states import ENDS, STATES
 from dihmm_xr.store import Record, Store
 
 RESULT_GROUPS = ("trials", "posterior", "sample_stats", "cooccupancy", "states", "state_map")
@@ -38,7 +38,7 @@ def _for_arviz(posterior: xr.Dataset, sample_stats: xr.Dataset) -> xr.Dataset:
     ArviZ summarises every data variable. A mean over labels that switch means nothing, and a
     dimension called `label` collides with one of its own. As coordinates they are still at hand.
     """
-    by_label = [name for name, array in posterior.items() if array.dims != DRAW]
+    by_label = [name for name, array in posterior.items() if {"label", "trial"} & set(array.dims)]
     monitored = [name for name in MONITORED if name.removeprefix("log_") not in posterior]
     return posterior.set_coords(by_label).assign(sample_stats[monitored].data_vars)
 
@@ -47,7 +47,7 @@ def read_matched(
     store: Store, name: str, mode: int = 1, draws: xr.DataArray | None = None
 ) -> xr.Dataset:
     """An animal's lazy `states`, with the matched draws and without their means and intervals."""
-    wanted = [each for each in STATES if not each.startswith(("weights_", "curve_"))]
+    wanted = [each for each in STATES if not each.endswith(ENDS)]
     return _read_states(store, name, wanted, mode, draws)
 
 

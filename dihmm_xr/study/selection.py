@@ -12,7 +12,8 @@ import pandas as pd
 import xarray as xr
 
 from dihmm_xr.errors import InputError
-from dihmm_xr.posterior.psychometrics import curves, single_output
+from dihmm_xr.posterior.outputs import by_output
+from dihmm_xr.posterior.psychometrics import curves
 from dihmm_xr.posterior.sessions import session_ids
 from dihmm_xr.schema.states import CELL, UNASSIGNED
 from dihmm_xr.store import Store
@@ -143,9 +144,10 @@ def _draws_and_trials(
     trials: xr.Dataset, states: xr.Dataset, at: dict[str, np.ndarray]
 ) -> xr.Dataset:
     indexers = {dim: _as_slice_if_possible(places) for dim, places in at.items()}
-    chosen = _on_dask(single_output(states.isel(indexers)))
+    chosen = _on_dask(states.isel(indexers))
     if "curve_features" in trials:
-        chosen["curve"] = curves(chosen["weights"], trials)
+        chosen["curve"] = curves(chosen["weights"], trials, chosen.get("knot_share"))
+    chosen = by_output(chosen)
     # A Dataset prints only its first and last few variables.
     chosen = chosen[sorted(chosen, key=lambda name: "sample" not in chosen[name].dims)]
     # A column of the user's never hides a result, whatever a later release adds to them.

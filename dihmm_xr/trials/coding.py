@@ -11,7 +11,8 @@ from dihmm_xr.settings.features import MAX_FEATURES, FeatureSettings
 from dihmm_xr.settings.settings import suggestion
 from dihmm_xr.trials import ibl
 from dihmm_xr.trials.cells import as_labels, as_numbers, natural_key
-from dihmm_xr.trials.features import BUILT_IN, OF_REWARD, OF_STIMULUS, Coding, level_key
+from dihmm_xr.trials.features import BUILT_IN, OF_STIMULUS, Coding, level_key
+from dihmm_xr.trials.history import OF_REWARD
 from dihmm_xr.trials.measures import read_numbers
 from dihmm_xr.trials.names import find_column
 from dihmm_xr.trials.regressors import IBL_STEEPNESS

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dihmm_xr.schema.trials import NONE
+from dihmm_xr.schema.trials import NO_RESPONSE, NONE
 from dihmm_xr.settings.features import FeatureSettings
 from dihmm_xr.trials.cells import as_labels, as_numbers, code_of
-from dihmm_xr.trials.regressors import squash, trace
+from dihmm_xr.trials.history import OF_HISTORY, history_term, reward_by_answer
+from dihmm_xr.trials.regressors import squash
 
 OF_STIMULUS = ("stimulus", "stimulus_left", "stimulus_right")
-OF_REWARD = ("win_stay_lose_shift", "reward_history")
-OF_HISTORY = ("perseveration", *OF_REWARD)
 BUILT_IN = (*OF_STIMULUS, *OF_HISTORY, "bias")
 
 
@@ -29,9 +28,17 @@ class Coding(FeatureSettings):
     """Where psychometric curves are evaluated; empty without a stimulus."""
     stimulus_columns: tuple[str, ...] = ()
     """The columns that the stimulus was made of."""
+    options: tuple[str, ...] = ()
+    """The choices, where there are more than two."""
+    cued: bool = False
+    """Whether the stimulus points to an option, and so has a strength but no sign."""
 
     def names_of(self, term: str) -> list[str]:
-        """A term's features: itself, or one for each level but the reference."""
+        """A term's features: itself, one for each option, or one for each level but the first."""
+        if term == "stimulus" and self.cued:
+            return [f"{term}={option}" for option in self.options if option != NO_RESPONSE]
+        if term in OF_HISTORY and self.options:
+            return [f"{term}={option}" for option in self.options]
         if term in self.levels:
             return [f"{term}={level}" for level in self.levels[term][1:]]
         return [term]
@@ -39,6 +46,15 @@ class Coding(FeatureSettings):
     @property
     def names(self) -> list[str]:
         return [name for term in self.use for name in self.names_of(term)]
+
+    @property
+    def terms(self) -> list[str]:
+        """The term that each feature belongs to."""
+        return [term for term in self.use for _ in self.names_of(term)]
+
+    def by_term(self, features: np.ndarray) -> dict[str, np.ndarray]:
+        """Features over (trial, feature), cut into each term's."""
+        return {term: features[:, np.array(self.terms) == term] for term in self.use}
 
     def definition(self, term: str) -> Any:
         """All that a term's values depend on, besides the trials."""
@@ -107,24 +123,17 @@ def _term(
 def _history(
     term: str, values: Mapping[str, np.ndarray], starts: np.ndarray, coding: Coding
 ) -> np.ndarray:
-    choice = values["choice"]
-    side = np.where(choice == NONE, 0.0, 2.0 * choice - 1)
-    if term == "perseveration":
-        return trace(side, starts, coding.perseveration_decay)
-    reward = values.get("reward")
+    choice, reward = values["choice"], values.get("reward")
     if reward is None:
-        reward = np.where(values["answer"] == NONE, np.nan, choice == values["answer"])
-    if term == "reward_history":
-        earned = np.nan_to_num(reward) / coding.scaling["reward"][1]
-        return trace(side * earned, starts, coding.reward_decay)
-    return trace(side * np.select([reward > 0, reward <= 0], [1, -1], 0), starts, np.inf)
+        reward = reward_by_answer(choice, values.get("answer", np.array(NONE)))
+    return history_term(term, choice, reward, starts, coding)
 
 
 def curve_features(animal: Mapping[str, np.ndarray], coding: Coding) -> np.ndarray:
     """The features at each stimulus level, with history at 0."""
     levels = np.array(coding.stimulus_levels)
     through_columns = not set(coding.use) & set(OF_STIMULUS)
-    terms = [term for term in coding.use for _ in coding.names_of(term)]
+    terms = coding.terms
     curve = np.zeros((len(levels), len(terms)))
     for at, (term, feature) in enumerate(zip(terms, animal["features"].T, strict=True)):
         if term in OF_STIMULUS:

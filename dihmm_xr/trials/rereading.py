@@ -160,8 +160,8 @@ def _with_coding(
     values |= {name: storable(table.frame[name], untyped=False) for name in names}
     if coding != old:
         ready = {
-            term: values["features"][:, [old.names.index(name) for name in old.names_of(term)]]
-            for term in old.use
+            term: block
+            for term, block in old.by_term(values["features"]).items()
             if term in coding.use and old.definition(term) == coding.definition(term)
         }
         values["features"] = build_features(values, run_starts(table.keys["rank"]), coding, ready)

@@ -47,7 +47,9 @@ def test_a_mode_with_too_few_draws_is_flagged(posterior, groups):
 
 def test_every_variable_is_as_declared(groups):
     for group, declared in ((groups["cooccupancy"], COOCCUPANCY), (groups["states"], STATES)):
-        assert set(declared) - set(group) <= {"cooccupancy", "curve"}
+        of_other_models = ("p_option", "knot_", "session_weights", "drift_", "rt_")
+        lacking = {name for name in declared.keys() - group if not name.startswith(of_other_models)}
+        assert lacking <= {"cooccupancy", "curve"}
         for name, array in group.items():
             assert (array.dims, array.dtype) == (declared[name].dims, declared[name].dtype)
 

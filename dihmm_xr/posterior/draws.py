@@ -1,0 +1,27 @@
+"""A sampler's bare draws as a posterior that describes itself."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from dihmm_xr.schema.draws import knot_starts, output_names, recorded
+from dihmm_xr.schema.variable import labelled
+from dihmm_xr.settings.model import ModelSettings
+
+
+def as_posterior(trials: xr.Dataset, model: ModelSettings, draws: Mapping[str, Any]) -> xr.Dataset:
+    """Label what `Chain.advance` returned, once it is stacked over (chain, draw, ...).
+
+    Only a model with knots has the coordinate `knot`.
+    """
+    declared = recorded(model)
+    chains, length, labels = draws["weights"].shape[:3]
+    coords: dict[str, Any] = {"chain": np.arange(chains), "draw": np.arange(length)}
+    coords |= {name: trials[name].variable for name in ("trial", "session", "feature")}
+    coords |= dict.fromkeys(("label", "next_label"), np.arange(labels))
+    coords["output"] = np.array(output_names(trials, model), dtype=object)
+    if model.knot_spacing:
+        coords["knot"] = knot_starts(trials, model)
+    return labelled(declared, {name: draws[name] for name in declared if name in draws}, coords)

@@ -1,0 +1,67 @@
+"""The features that depend on earlier choices: for recorded trials, or one trial at a time."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dihmm_xr.schema.trials import NONE
+from dihmm_xr.trials.regressors import remember, trace
+
+if TYPE_CHECKING:
+    from dihmm_xr.trials.features import Coding
+
+OF_REWARD = ("win_stay_lose_shift", "reward_history")
+OF_HISTORY = ("perseveration", *OF_REWARD)
+
+
+class History:
+    """The history features of many sessions or simulations that step together.
+
+    Attributes
+    ----------
+    columns
+        Their places among the features.
+    values
+        Their values on the coming trial, over (*batch, column); 0 at first, as a session starts.
+    """
+
+    def __init__(self, coding: "Coding", batch: int | tuple[int, ...]) -> None:
+        self._coding, self._terms = coding, [term for term in coding.use if term in OF_HISTORY]
+        self.columns = np.flatnonzero(np.isin(coding.terms, OF_HISTORY))
+        self._kept = np.exp([-_decay(coding.terms[at], coding) for at in self.columns])
+        self.values = np.zeros((*np.atleast_1d(batch), len(self.columns)))
+
+    def update(self, choice: np.ndarray, reward: np.ndarray) -> None:
+        """Take in one trial, over the batch. A reward is an amount, or NaN where unknown."""
+        if events := [_events(term, choice, reward, self._coding) for term in self._terms]:
+            self.values = remember(self.values, np.concatenate(events, axis=-1), self._kept)
+
+
+def history_term(
+    term: str, choice: np.ndarray, reward: np.ndarray, starts: np.ndarray, coding: "Coding"
+) -> np.ndarray:
+    """A term's features on recorded trials whose sessions begin at `starts`."""
+    return trace(_events(term, choice, reward, coding), starts, _decay(term, coding))
+
+
+def reward_by_answer(choice: np.ndarray, answer: np.ndarray) -> np.ndarray:
+    """Where the data has no rewards, a correct choice counts as one."""
+    return np.where(answer == NONE, np.nan, choice == answer)
+
+
+def _decay(term: str, coding: "Coding") -> float:
+    decays = {"perseveration": coding.perseveration_decay, "reward_history": coding.reward_decay}
+    return decays.get(term, np.inf)
+
+
+def _events(term: str, choice: np.ndarray, reward: np.ndarray, coding: "Coding") -> np.ndarray:
+    """What each trial adds to the term, along a last axis: a signed side, or one an option."""
+    if coding.options:
+        chosen = (choice[..., None] == np.arange(len(coding.options))).astype(float)
+    else:
+        chosen = np.where(choice == NONE, 0.0, 2.0 * choice - 1)[..., None]
+    if term == "perseveration":
+        return chosen
+    if term == "reward_history":
+        return chosen * (np.nan_to_num(reward) / coding.scaling["reward"][1])[..., None]
+    return chosen * ((reward > 0) - 1.0 * (reward <= 0))[..., None]

@@ -1,0 +1,117 @@
+"""Simulated choices on given trials, with the history features following the simulation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.random import Generator
+
+from dihmm_xr.schema.draws import RT_DEGREES
+from dihmm_xr.schema.trials import NONE, TRIALS, choice_outputs, option_names
+from dihmm_xr.schema.variable import labelled
+from dihmm_xr.trials.features import Coding, build_features
+from dihmm_xr.trials.history import OF_HISTORY, History, reward_by_answer
+from dihmm_xr.trials.regressors import lockstep
+from dihmm_xr.trials.table import run_starts
+
+
+@dataclass(frozen=True)
+class Played:
+    """Simulations of one animal's trials, each array over (simulation, trial)."""
+
+    choice: np.ndarray
+    reward: np.ndarray
+
+
+def play(
+    trials: xr.Dataset,
+    coding: Mapping[str, Any],
+    weights: np.ndarray,
+    rng: Generator,
+    payoff: np.ndarray | None = None,
+) -> Played:
+    """Let simulated animals choose on one animal's trials. A choice of -1 stays -1.
+
+    Parameters
+    ----------
+    trials
+        One animal's, as `split_animals` or a store gives them.
+    coding
+        The features' definitions, from `coding_of` or the store's attributes.
+    weights
+        Over (simulation, trial, output, feature).
+    rng
+        The source of the choices.
+    payoff
+        The reward of each option on each trial; by default that of `payoffs`.
+    """
+    payoff = payoffs(trials) if payoff is None else payoff
+    starts, silent = run_starts(trials["trial_session"].values), trials["choice"].values == NONE
+    history = History(Coding(**coding), (len(weights), len(starts)))
+    weights = weights[:, :, : choice_outputs(payoff.shape[1])]
+    fixed = trials["features"].transpose("trial", "feature").values.astype(weights.dtype)
+    fixed[:, history.columns] = 0
+    drives = np.einsum("stof,tf->sto", weights, fixed)
+    played = Played(np.empty(drives.shape[:2], np.int8), np.empty(drives.shape[:2]))
+    for rows in lockstep(starts, len(silent)):
+        history.values = history.values[:, : len(rows)]
+        recalled = np.einsum(
+            "stof,stf->sto", weights[:, rows][..., history.columns], history.values
+        )
+        choice = np.where(silent[rows], NONE, _choose(drives[:, rows] + recalled, rng))
+        reward = np.where(silent[rows], 0.0, payoff[rows, choice])
+        played.choice[:, rows], played.reward[:, rows] = choice, reward
+        history.update(choice, reward)
+    return played
+
+
+def payoffs(trials: xr.Dataset) -> np.ndarray:
+    """Over (trial, option), the reward that each choice would have brought; NaN where unknown.
+
+    The choice that was made brings what it brought. Another brings the usual reward if it is the
+    answer, and else none. Without answers, as in a bandit, its reward is unknown.
+    """
+    choice, options = trials["choice"].values, np.arange(len(option_names(trials)))
+    answer = trials["answer"].values if "answer" in trials else np.full(len(choice), NONE)
+    payoff = reward_by_answer(options, answer[:, None])
+    if "reward" not in trials:
+        return payoff
+    reward = trials["reward"].values
+    usual = np.median(reward[reward > 0]) if (reward > 0).any() else 1.0
+    made = (choice[:, None] == options) & ~np.isnan(reward)[:, None]
+    return np.where(made, reward[:, None], usual * payoff)
+
+
+def simulate_choices(
+    trials: xr.Dataset,
+    coding: Mapping[str, Any],
+    weights: np.ndarray,
+    rng: Generator,
+    rt_scale: float | None = None,
+) -> xr.Dataset:
+    """One animal's trials with simulated choices, and the rewards and history that follow.
+
+    `weights` is over (trial, output, feature). With `rt_scale`, its last output gives `rt`.
+    """
+    played, terms = play(trials, coding, weights[None], rng), Coding(**coding)
+    values = {"choice": played.choice[0], "reward": played.reward[0]}
+    ready = terms.by_term(trials["features"].transpose("trial", "feature").values)
+    ready = {term: block for term, block in ready.items() if term not in OF_HISTORY}
+    starts = run_starts(trials["trial_session"].values)
+    values["features"] = build_features(values, starts, terms, ready)
+    if rt_scale is not None:
+        log_rt = np.einsum("tf,tf->t", weights[:, -1], values["features"])
+        times = np.exp(log_rt + rt_scale * rng.standard_t(RT_DEGREES, len(log_rt)))
+        values["rt"] = np.where(values["choice"] == NONE, np.nan, times)
+    if "reward" not in trials:
+        del values["reward"]
+    return trials.drop_vars("rt", errors="ignore").assign(labelled(TRIALS, values, {}).data_vars)
+
+
+def _choose(drive: np.ndarray, rng: Generator) -> np.ndarray:
+    """Noise of these laws makes the largest drive a draw from the sigmoid or the softmax."""
+    if drive.shape[-1] == 1:
+        return (drive[..., 0] > rng.logistic(size=drive.shape[:-1])).astype(np.int8)
+    return (drive + rng.gumbel(size=drive.shape)).argmax(axis=-1)
