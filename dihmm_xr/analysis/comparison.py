@@ -73,6 +73,8 @@ def compare(
     result = finding(result, population, "compare", f"Groups by {by.name}", _in_words(result))
     ungrouped = population["animal"].values[~member.any("group").values].tolist()
     note = f" Without a {by.name}, and left out: {listed(ungrouped)}." * bool(ungrouped)
+    if alone := member["group"].values[member.sum("animal").values == 1].tolist():
+        note += f" With one animal, and so with no interval: {listed(alone)}."
     caveat = (result.attrs["caveat"] + note).strip()
     return result.assign_attrs(by=by.name, reference=groups[0], ungrouped=ungrouped, caveat=caveat)
 

@@ -22,6 +22,8 @@ from dihmm_xr.settings.settings import suggestion
 CUTS = (0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95)
 MAX_CUTS = 50
 
+_STIMULUS_SIGNS = {"stimulus": 1, "stimulus_left": -1, "stimulus_right": 1}
+
 
 def cut_sensitivity(
     posterior: xr.Dataset, modes: xr.Dataset, cuts: Sequence[float] = CUTS, mode: int = 1
@@ -68,7 +70,7 @@ def state_difference(
     if np.shape(states) != (2,) or states[0] == states[1]:
         raise InputError(f"`states` must be two different states, such as (1, 2), not {states!r}.")
     design, choice = _design(trials, features), trials["choice"].values
-    usable = (choice != NONE) & np.isfinite(design).all(axis=1)
+    usable = choice != NONE
     parts = [usable & (trial_state == state) for state in states]
     for state, part in zip(states, parts, strict=True):
         if not part.any():
@@ -95,8 +97,9 @@ def _consistency(shares: xr.DataArray, core: np.ndarray) -> xr.DataArray:
 
 def _design(trials: xr.Dataset, features: Sequence[str] | None) -> np.ndarray:
     known = trials["feature"].values.tolist()
-    if features is None and "trial_stimulus" in trials and "option" not in trials.coords:
-        stimulus = trials["trial_stimulus"].values
+    signs = np.array([_STIMULUS_SIGNS.get(name, 0) for name in known])
+    if features is None and signs.any():
+        stimulus = trials["features"].values @ signs
         return np.column_stack([stimulus, np.ones(len(stimulus))])
     names = known if features is None else np.ravel(features).tolist()
     for name in names or [""]:

@@ -53,7 +53,7 @@ def state_difference(result: xr.Dataset) -> Figure:
         marks += with_intervals(at, *ends, colours.series(state), name, marker)
     test = (result[name].item() for name in ("statistic", "df", "p_value"))
     title = "D = {:.1f}, df = {}, p = {:.2g}".format(*test)
-    return [[Panel(x, Axis(label, (-0.04, 1.04), SHARES), 460, 260, marks, title)]]
+    return [[Panel(x, Axis(label, (-0.04, 1.04), SHARES), 580, 260, marks, title)]]
 
 
 def _against_cut(values: xr.DataArray, colour: str, marker: Marker, label: str = "") -> list[Mark]:
@@ -69,8 +69,9 @@ def _lanes(trial_state: np.ndarray) -> list[Mark]:
     lane, start = np.nonzero(np.diff(trial_state, prepend=-1, axis=1))
     length = np.diff(lane * trial_state.shape[1] + start, append=trial_state.size)
     state, centre = trial_state[lane, start], start + 0.5 + length / 2
-    runs = {number: state == number for number in range(1, trial_state.max() + 1)}
+    colour = np.array(["", *map(colours.series, range(1, trial_state.max() + 1))])[state]
+    runs = {str(each): colour == each for each in np.unique(colour[state > 0])}
     return [
-        boxes(centre[own], length[own], lane[own] - 0.4, lane[own] + 0.4, colours.series(number))
-        for number, own in runs.items()
+        boxes(centre[own], length[own], lane[own] - 0.4, lane[own] + 0.4, each)
+        for each, own in runs.items()
     ]

@@ -193,8 +193,8 @@ class Analyses:
         session
             The sessions whose trials count; by default all.
         features
-            The regressors; by default the signed stimulus and a constant, as in the paper, or the
-            model's features if the task has no stimulus or more than two options.
+            The regressors; by default, as in the paper, a constant and the signed stimulus as the
+            model sees it. In a model without one, all of its features.
         mode
             The posterior mode that defines the states.
         """
