@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from dihmm_xr.cli.demo import demo
+from dihmm_xr.cli.explore import explore
 from dihmm_xr.cli.fit import fit
 from dihmm_xr.cli.reading import inspect
 from dihmm_xr.cli.results import export, report
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for command in (demo, inspect, fit, status, report, export):
+for command in (demo, inspect, fit, status, report, explore, export):
     app.command()(command)
 
 

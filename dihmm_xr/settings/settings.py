@@ -10,7 +10,9 @@ from typing import Any, Self, get_args
 from pydantic import BaseModel, ValidationError
 
 from dihmm_xr.errors import InputError
+from dihmm_xr.settings.ablations import ABLATIONS
 from dihmm_xr.settings.base import Section
+from dihmm_xr.settings.context import ContextSettings
 from dihmm_xr.settings.data import DataSettings, Role
 from dihmm_xr.settings.features import FeatureSettings
 from dihmm_xr.settings.model import ModelSettings
@@ -23,6 +25,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "sampler": {"chains": 16},
     },
     "extended": {"model": {"learn_drift": True, "knot_spacing": 100}},
+    **ABLATIONS,
 }
 
 
@@ -47,6 +50,7 @@ class Settings(Section):
     model: ModelSettings = ModelSettings()
     sampler: SamplerSettings = SamplerSettings()
     states: StateSettings = StateSettings()
+    context: ContextSettings = ContextSettings()
 
     def __init__(self, /, **values: Any) -> None:
         try:
