@@ -14,6 +14,10 @@ from .settings import Settings as Settings
 from .study.fitting import fit as fit
 from .study.study import Study as Study
 from .study.study import open_study as open_study
+from .study.validation import check_predictions as check_predictions
+from .study.validation import check_recovery as check_recovery
+from .study.validation import cross_validate as cross_validate
+from .study.validation import open_validation as open_validation
 from .trials import describe_trials as describe_trials
 from .trials import download_ibl as download_ibl
 from .trials import read_trials as read_trials

@@ -13,6 +13,7 @@ from dihmm_xr.cli.fit import fit
 from dihmm_xr.cli.reading import inspect
 from dihmm_xr.cli.results import export, report
 from dihmm_xr.cli.status import status
+from dihmm_xr.cli.validate import validate
 from dihmm_xr.errors import DihmmError, InputError, StoreError
 
 STOPPED, BAD_INPUT = 1, 2
@@ -26,6 +27,7 @@ app = typer.Typer(
 )
 for command in (demo, inspect, fit, status, report, explore, export):
     app.command()(command)
+app.add_typer(validate, name="validate")
 
 
 def _print_version(asked: bool) -> None:
