@@ -65,7 +65,7 @@ def fit(
 
     check_cluster(workers, scheduler, scheduler_file)
     settings = settings.updated(chains=chains, max_sweeps=max_sweeps, seed=seed)
-    store = store or _default_store(data)
+    store = store or default_store(data)
     request = Request(read_trials(data, settings), store, settings, update or dry_run)
     if dry_run:
         _print_plan(request, update)
@@ -97,10 +97,13 @@ def run_and_report(
         raise typer.Exit(ANIMAL_FAILED)
 
 
-def _default_store(data: list[str]) -> str:
+def default_store(data: list[str]) -> str:
+    """The store that is named after the data."""
+    from dihmm_xr.trials.sources.files import unpacked
+
     if len(data) > 1:
         raise InputError("With several DATA, name the store: --store stores/NAME.zarr.")
-    return str(Path("stores", f"{Path(data[0]).resolve().stem}.zarr"))
+    return str(Path("stores", f"{unpacked(Path(data[0]).resolve()).stem}.zarr"))
 
 
 def _print_plan(request: "Request", update: bool) -> None:

@@ -28,9 +28,9 @@ def _option(panel: str, flag: str, metavar: str | None, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
 
 
-_settings, _select, _layout, _coding, _features = (
+_settings, _select, _layout, _coding, _features, _model = (
     functools.partial(_option, panel)
-    for panel in ("Settings", "Selection", "Layout", "Codings", "Features")
+    for panel in ("Settings", "Selection", "Layout", "Codings", "Features", "Model")
 )
 Texts = list[str] | None
 Text = str | None
@@ -38,7 +38,14 @@ Text = str | None
 # Each is named after the setting that it gives.
 _OPTIONS: dict[str, tuple[Any, Any]] = {
     "config": (Path | None, _settings("--config", "FILE.toml", "Settings; options override them.")),
-    "preset": (Text, _settings("--preset", "NAME", "paper: the paper's prior and 16 chains.")),
+    "preset": (
+        Text,
+        _settings(
+            "--preset",
+            "NAME",
+            "paper: the paper's prior and 16 chains. extended: learned drift and knots.",
+        ),
+    ),
     "animals": (Texts, _select("--animal", "NAME", "Keep this animal. Repeat for several.")),
     "exclude_animals": (Texts, _select("--exclude-animal", "NAME", "Leave this animal out.")),
     "sessions": (Text, _select("--sessions", "WHICH", "training (default), all, or FIRST:LAST.")),
@@ -57,12 +64,21 @@ _OPTIONS: dict[str, tuple[Any, Any]] = {
         Text,
         _layout("--pattern", "PATTERN", "Labels from paths: '{session:%Y%m%d}_{animal}.csv'."),
     ),
+    "session_gap": (
+        float | None,
+        _layout("--session-gap", "MINUTES", "A longer pause between trials starts a session."),
+    ),
     "animals_table": (
         Path | None,
         _layout("--animals-table", "FILE", "A row for each animal: genotype, sex, lab."),
     ),
     "right": (Text, _coding("--right", "VALUE", "The choice that means right.")),
     "missing": (Texts, _coding("--missing", "VALUE", "A choice that means no response.")),
+    "options": (Texts, _coding("--option", "VALUE", "One of three or more choices. Give each.")),
+    "no_response": (
+        Literal["missing", "choice"] | None,
+        _coding("--no-response", "missing|choice", "choice makes it an option, called none."),
+    ),
     "stimulus_positive": (
         Literal["left", "right"] | None,
         _coding("--stimulus-positive", "left|right", "The side that a positive stimulus favours."),
@@ -83,6 +99,19 @@ _OPTIONS: dict[str, tuple[Any, Any]] = {
         ),
     ),
     "remove": (Texts, _features("--no-feature", "NAME", "Do without a default feature.")),
+    "reaction_times": (
+        bool,
+        _model("--reaction-times", None, "States also differ in their times."),
+    ),
+    "rt_timeout": (
+        float | None,
+        _model("--rt-timeout", "TIME", "The task's time limit, in the data's units."),
+    ),
+    "learn_drift": (bool, _model("--learn-drift", None, "Learn how fast each weight drifts.")),
+    "knot_spacing": (
+        int | None,
+        _model("--knot-spacing", "TRIALS", "Weights also step this often in a session; 0: never."),
+    ),
 }
 
 
@@ -110,10 +139,10 @@ def _load_settings(
     from dihmm_xr.settings import Settings
 
     values: dict[str, list[str]] = {}
-    for column, value in _pairs(where, "--where COLUMN=VALUE"):
+    for column, value in pairs(where, "--where COLUMN=VALUE"):
         values.setdefault(column, []).append(value)
     roles: dict[str, str] = {}
-    for role, name in _pairs(columns, "--column ROLE=NAME"):
+    for role, name in pairs(columns, "--column ROLE=NAME"):
         if role in roles and role != "reward":
             raise InputError(f"--column gives the {role} twice: {roles[role]} and {name}.")
         roles[role] = f"{roles[role]}+{name}" if role in roles else name
@@ -121,11 +150,15 @@ def _load_settings(
         header=False if no_header else None,
         where=values or None,
         columns=roles or None,
-        **{name: None if value == [] else value for name, value in options.items()},
+        **{
+            name: None if value == [] or value is False else value
+            for name, value in options.items()
+        },
     )
 
 
-def _pairs(texts: Texts, usage: str) -> list[tuple[str, str]]:
+def pairs(texts: Texts, usage: str) -> list[tuple[str, str]]:
+    """Options of the form NAME=VALUE, taken apart."""
     if odd := [text for text in texts or () if "=" not in text]:
         raise InputError(f"{odd[0]!r} has no '='. Write it as {usage}.")
     parts = (text.partition("=") for text in texts or ())

@@ -29,13 +29,17 @@ def status(
     opened = open_store(store)
     records = list(opened.records.values())
     counts = Counter(record.status for record in records)
+    contexts = [name for name in opened.parts if opened.has_context(name)]
     if as_json:
         animals = [{"animal": record.name, **_fields(record)} for record in records]
         about = {"store": opened.location, "format": opened.attributes["dihmm_format"]}
+        about |= {"context_fits": contexts} if contexts else {}
         print(json.dumps({**about, "counts": counts, "animals": animals}, indent=2))
         return
     tally = ", ".join(f"{count:,} {kind}" for kind, count in counts.items()) or "no animals yet"
     print(f"{opened.location}: {tally}")
+    if contexts:
+        print(f"Fits of the context model: {len(contexts):,}; dx.context.load reads them.")
     if records:
         print(flush=True)
         print_summary(records)

@@ -4,7 +4,7 @@ A trial's *pattern* is its label in each of the chosen draws. Two trials are as 
 number of draws in which their patterns differ, so trials with one pattern are interchangeable.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -18,11 +18,20 @@ MAX_PATTERNS = 5000
 
 def consensus(labels: np.ndarray, settings: StateSettings) -> np.ndarray:
     """Each trial's state, numbered from 1 by first appearance, from labels over (sample, trial)."""
+    return consensus_at(labels, settings, [settings.cut])[0]
+
+
+def consensus_at(labels: np.ndarray, settings: StateSettings, cuts: Sequence[float]) -> np.ndarray:
+    """The same over (cut, trial), from one linkage."""
     patterns, trial_pattern = distinct_patterns(labels)
     if patterns.shape[1] > MAX_PATTERNS:
         patterns, nearest = _thin(patterns, MAX_PATTERNS)
         trial_pattern = nearest[trial_pattern]
-    cluster = _complete_linkage(patterns, settings.cut)[trial_pattern]
+    clusters = _complete_linkage(patterns, cuts)
+    return np.stack([_as_states(cluster[trial_pattern], settings) for cluster in clusters])
+
+
+def _as_states(cluster: np.ndarray, settings: StateSettings) -> np.ndarray:
     too_small = min(settings.unassigned_trials, settings.unassigned_share * len(cluster))
     assigned = np.bincount(cluster)[cluster] > too_small
     state = np.full(len(cluster), UNASSIGNED, np.int16)
@@ -43,16 +52,17 @@ def _by_first_appearance(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.sort(first), np.argsort(np.argsort(first))[inverse]
 
 
-def _complete_linkage(patterns: np.ndarray, cut: float) -> np.ndarray:
+def _complete_linkage(patterns: np.ndarray, cuts: Sequence[float]) -> list[np.ndarray]:
     num_samples, count = patterns.shape
     if count == 1:
-        return np.zeros(1, int)
+        return [np.zeros(1, int)] * len(cuts)
     distances, end = np.empty(count * (count - 1) // 2), 0
     for index, row in enumerate(_distance_rows(patterns, patterns)):
         start, end = end, end + count - index - 1
         distances[start:end] = row[index + 1 :]
+    tree = linkage(distances, "complete")
     # Distances are whole numbers of draws; the margin keeps 0.95 * 400 from rounding to 379.
-    return fcluster(linkage(distances, "complete"), cut * num_samples + 1e-6, "distance")
+    return [fcluster(tree, cut * num_samples + 1e-6, "distance") for cut in cuts]
 
 
 def _distance_rows(sources: np.ndarray, targets: np.ndarray) -> Iterator[np.ndarray]:

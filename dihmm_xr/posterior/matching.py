@@ -211,10 +211,9 @@ def _summaries(
     matched: da.Array, cells: Cells, knots: np.ndarray, trials: xr.Dataset, interval: float
 ) -> dict[str, da.Array]:
     summaries = _in_cells("weights", matched, cells, interval)
-    if "curve_features" in trials:
-        weights = xr.DataArray(matched, dims=("sample", "cell", *WEIGHT))
-        curve = curves(weights, trials, xr.DataArray(knots, dims=("cell", "knot")))
-        summaries |= _in_cells("curve", curve.data, cells, interval)
+    weights = xr.DataArray(matched, dims=("sample", "cell", *WEIGHT))
+    for name, curve in curves(weights, trials, xr.DataArray(knots, dims=("cell", "knot"))).items():
+        summaries |= _in_cells(name, curve.data, cells, interval)
     return summaries
 
 

@@ -36,7 +36,12 @@ def by_session(states: xr.Dataset) -> xr.Dataset:
 
     With knots, `states` must hold `session_weights_END` for each `weights_END` that is wanted.
     """
+    return by_output(without_knots(states))
+
+
+def without_knots(states: xr.Dataset) -> xr.Dataset:
+    """The same, but still over `output`."""
+    if "knot" in states.dims:
+        states = states.drop_dims("knot") if "knot" in states.coords else states.squeeze("knot")
     pooled = [end for end in ENDS if f"session_weights_{end}" in states]
-    if "knot" in states.coords:
-        states = states.drop_dims("knot")
-    return by_output(states.rename({f"session_weights_{end}": f"weights_{end}" for end in pooled}))
+    return states.rename({f"session_weights_{end}": f"weights_{end}" for end in pooled})

@@ -1,5 +1,8 @@
 """Psychometric curves, the types of states, and the stages of learning."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import xarray as xr
 
@@ -7,6 +10,8 @@ from dihmm_xr.posterior.predictions import output_probabilities
 from dihmm_xr.schema.states import CELL, STATES, STATES_WITH_OPTIONS, WEIGHT
 from dihmm_xr.schema.trials import LEFT, NONE, RIGHT, choice_outputs, option_names
 from dihmm_xr.schema.variable import Variable, labelled
+
+type Link = Callable[[np.ndarray], np.ndarray]
 
 
 def declared_states(trials: xr.Dataset) -> dict[str, Variable]:
@@ -25,40 +30,49 @@ def why_no_types(trials: xr.Dataset) -> str | None:
     return None
 
 
-def single_output[T: (xr.DataArray, xr.Dataset)](weights: T) -> T:
-    """Drop the stored weights' room for several knots and outputs, of which the model uses one."""
-    return weights.squeeze(["knot", "output"], drop=True)
-
-
 def curves(
     weights: xr.DataArray, trials: xr.Dataset, knot_share: xr.DataArray | None = None
-) -> xr.DataArray:
-    """The probability of right, or of each `option`, at each `stimulus`.
+) -> dict[str, xr.DataArray]:
+    """At each `stimulus`, from weights over (..., knot, output, feature): `curve` and `rt_curve`.
 
-    `weights` is over (..., knot, output, feature). With knots, the probabilities at each count
-    by its `knot_share`.
+    The first is the probability of right, or of each `option`. The second needs a model with
+    reaction times. With knots, the values at each count by its `knot_share`.
     """
-    design = trials["curve_features"].transpose("feature", "stimulus").values.astype(np.float32)
+    if "curve_features" not in trials:
+        return {}
+    num_options = len(option_names(trials))
+    outputs = choice_outputs(num_options)
+    choice = partial(output_probabilities, num_options=num_options)
+    links: dict[str, tuple[Link, int]] = {"curve": (choice, outputs)}
+    if weights.sizes["output"] > outputs:
+        links["rt_curve"] = (_median_time, 1)
     share = xr.DataArray(np.ones(1, np.float32), dims="knot") if knot_share is None else knot_share
-    probability = xr.apply_ufunc(
-        _mean_over_knots,
+    declared = declared_states(trials)
+    return {
+        name: _curve(weights, share, trials, *link).assign_attrs(
+            description=declared[name].description
+        )
+        for name, link in links.items()
+    }
+
+
+def _curve(
+    weights: xr.DataArray, share: xr.DataArray, trials: xr.Dataset, link: Link, width: int
+) -> xr.DataArray:
+    design = trials["curve_features"].transpose("feature", "stimulus").values.astype(np.float32)
+    curve = xr.apply_ufunc(
+        partial(_mean_over_knots, design=design, link=link),
         weights,
         share,
-        kwargs={"design": design, "num_options": len(option_names(trials))},
         input_core_dims=[WEIGHT, ["knot"]],
         output_core_dims=[["stimulus", "option"]],
         dask="parallelized",
         output_dtypes=[np.float32],
-        dask_gufunc_kwargs={"output_sizes": _curve_sizes(trials)},
+        dask_gufunc_kwargs={"output_sizes": {"stimulus": design.shape[1], "option": width}},
     )
-    labels = {dim: trials[dim].values for dim in ("stimulus", "option") if dim in trials.coords}
-    probability = probability if "option" in labels else probability.squeeze("option")
-    description = declared_states(trials)["curve"].description
-    return (
-        probability.assign_coords(labels)
-        .drop_attrs(deep=False)
-        .assign_attrs(description=description)
-    )
+    curve = curve.squeeze("option") if width == 1 else curve
+    labels = {dim: trials[dim].values for dim in ("stimulus", "option") if dim in curve.dims}
+    return curve.assign_coords(labels).drop_attrs(deep=False)
 
 
 def classify(states: xr.Dataset, trials: xr.Dataset, thresholds: tuple[float, float]) -> xr.Dataset:
@@ -97,13 +111,12 @@ def _easy(trials: xr.Dataset) -> np.ndarray:
     return trials["easy"].values & (_answers(trials) != NONE)
 
 
-def _curve_sizes(trials: xr.Dataset) -> dict[str, int]:
-    outputs = choice_outputs(len(option_names(trials)))
-    return {"stimulus": trials.sizes["stimulus"], "option": outputs}
+def _median_time(drive: np.ndarray) -> np.ndarray:
+    return np.exp(drive[..., -1:, :])
 
 
 def _mean_over_knots(
-    weights: np.ndarray, share: np.ndarray, design: np.ndarray, num_options: int
+    weights: np.ndarray, share: np.ndarray, design: np.ndarray, link: Link
 ) -> np.ndarray:
     """One knot at a time, so that no more than a curve is held. Where no knot counts, it is NaN."""
 
@@ -111,7 +124,7 @@ def _mean_over_knots(
         rows = weights[..., knot, :, :]
         drive = rows.reshape(-1, len(design)) @ design
         drive = drive.reshape(*rows.shape[:-1], design.shape[1])
-        return output_probabilities(drive, num_options).swapaxes(-1, -2)
+        return link(drive).swapaxes(-1, -2)
 
     if share.shape[-1] == 1:
         return at(0)

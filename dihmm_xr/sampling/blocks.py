@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from dihmm_xr.errors import StoreError
+from dihmm_xr.posterior.blocks import block_draws
 from dihmm_xr.sampling import stopping
 from dihmm_xr.schema.draws import SAMPLE_STATS, recorded
 from dihmm_xr.settings import Settings
@@ -25,8 +26,10 @@ if TYPE_CHECKING:
 BLOCK_SECONDS = 3.0
 """About the most work that a fault can lose, for each chain."""
 
+BLOCK_BYTES = 128 * 2**20
+"""About the most draws that a block holds in memory, which weights at many knots can reach."""
+
 _STRIDE_SECONDS = 0.5
-_DRAWS_TO_COPY = 128
 
 
 @lru_cache(maxsize=1)
@@ -85,8 +88,9 @@ def reopen(workspace: Workspace, finished: Record, index: int) -> Position:
     checkpoint = Checkpoint.read(source, str(index))
     stored = read_dataset(workspace.finished_source(finished, "posterior"), "lazy")
     blocks: dict[str, int] = {}
-    for first in range(0, stored.sizes["draw"], _DRAWS_TO_COPY):
-        part = stored.isel(chain=index, draw=slice(first, first + _DRAWS_TO_COPY))
+    step = block_draws(stored["weights"])
+    for first in range(0, stored.sizes["draw"], step):
+        part = stored.isel(chain=index, draw=slice(first, first + step))
         blocks |= log.write_block({str(name): part[name].to_numpy() for name in [*part, SWEEP]})
     return log.commit(Position(), checkpoint, blocks, warm_up=0)
 
@@ -106,13 +110,16 @@ def _restore(
 def _run_block(chain: "Chain", goal: int) -> Iterator[Arrays]:
     """Sweep in strides until the goal or the end of the block, whichever comes first."""
     thin, first, began = stopping.thinning(goal), chain.sweeps, time.perf_counter()
-    stride = 1
+    stride, held = 1, 0
     while chain.sweeps < goal:
-        yield from _sweep_to(chain, min(chain.sweeps + stride, goal), thin)
+        for draws in _sweep_to(chain, min(chain.sweeps + stride, goal), thin):
+            held += draws["weights"].nbytes
+            yield draws
         elapsed, done = time.perf_counter() - began, chain.sweeps - first
         # The first sweeps tell little of the pace, so strides grow gradually.
-        stride = max(1, min(int(_STRIDE_SECONDS * done / elapsed), 16 * done))
-        if elapsed >= BLOCK_SECONDS and goal - chain.sweeps > stride:
+        in_time, in_room = _STRIDE_SECONDS * done / elapsed, BLOCK_BYTES / 4 * done / held
+        stride = max(1, int(min(in_time, in_room, 16 * done)))
+        if (elapsed >= BLOCK_SECONDS or held >= BLOCK_BYTES) and goal - chain.sweeps > stride:
             return
 
 

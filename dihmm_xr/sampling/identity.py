@@ -9,19 +9,22 @@ import numpy as np
 import xarray as xr
 
 from dihmm_xr.settings import Settings
+from dihmm_xr.settings.model import ModelSettings
 from dihmm_xr.store import Record
 
 _SAMPLER_READS = ("choice", "features", "feature", "trial_session")
-_STATES_READ = ("stimulus", "curve_features", "easy")
+_STATES_READ = ("stimulus", "curve_features", "easy", "curve_answer")
 
 
-def digests(trials: xr.Dataset) -> dict[str, str]:
+def digests(trials: xr.Dataset, model: ModelSettings | None = None) -> dict[str, str]:
     """Fingerprints of what the sampler reads, of what the states read, and of the carried rest."""
     names = {str(name) for name in trials.variables}
+    further = {"option", "rt"} if model and model.reaction_times else {"option"}
+    sampled = [*_SAMPLER_READS, *sorted(names & further)]
     return {
-        "sampler": _digest(trials, _SAMPLER_READS),
+        "sampler": _digest(trials, sampled),
         "states": _digest(trials, sorted(names.intersection(_STATES_READ))),
-        "carried": _digest(trials, sorted(names.difference(_SAMPLER_READS, _STATES_READ))),
+        "carried": _digest(trials, sorted(names.difference(sampled, _STATES_READ))),
     }
 
 
@@ -59,7 +62,10 @@ def changes(stored: Record, wanted: Record) -> list[str]:
     if _size(stored) != _size(wanted):
         found.append(f"it had {_size(stored)} and now has {_size(wanted)}")
     elif stored.digests["sampler"] != wanted.digests["sampler"]:
-        found.append("its choices, features or sessions have changed")
+        timed = [record.settings["model"].get("reaction_times") for record in (stored, wanted)]
+        if bool(timed[0]) == bool(timed[1]):  # Otherwise the setting is the change.
+            times = "reaction times, " if timed[0] else ""
+            found.append(f"its choices, {times}features or sessions have changed")
     elif stored.digests["states"] != wanted.digests["states"]:
         found.append("the stimuli of its psychometric curves have changed")
     return found

@@ -65,7 +65,7 @@ def wanted_record(name: str, trials: xr.Dataset, settings: Settings) -> Record:
         num_trials=trials.sizes["trial"],
         num_sessions=trials.sizes["session"],
         settings=identity.fit_settings(settings),
-        digests=identity.digests(trials),
+        digests=identity.digests(trials, settings.model),
     )
 
 

@@ -84,6 +84,12 @@ STATES = {
         "Probability of a right choice with history at 0; worked out, never stored",
     ),
     **_summarised("curve", (*CELL, "stimulus"), "the psychometric curve"),
+    "rt_curve": Variable(
+        ("sample", *CELL, "stimulus"),
+        "float32",
+        "Median reaction time with history at 0, in the data's units; worked out, never stored",
+    ),
+    **_summarised("rt_curve", (*CELL, "stimulus"), "the median reaction time"),
     "reward_rate": Variable(CELL, "float32", "Share of easy stimuli that the curve gets right"),
     "type": Variable(CELL, "float32", "1, 2 or 3 by the reward rate; NaN where unused"),
     "stage": Variable(

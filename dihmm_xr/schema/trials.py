@@ -27,7 +27,7 @@ TRIALS = {
     "source": Variable(TRIAL, "object", "The file that the trial was read from"),
     "source_row": Variable(TRIAL, "int64", "Its row there, from 0, before sorting or selection"),
     # These four are absent where the data does not have them.
-    "trial_stimulus": Variable(TRIAL, "float64", "The signed stimulus; positive favours right"),
+    "trial_stimulus": Variable(TRIAL, "float64", "Positive favours right; of a cue, its strength"),
     "answer": Variable(TRIAL, "int8", "The correct choice, coded like it; -1 unknown"),
     "reward": Variable(TRIAL, "float64", "1 or 0, or the amount; NaN where unknown"),
     "rt": Variable(TRIAL, "float64", "Reaction time, in the data's units; NaN where unknown"),
@@ -38,6 +38,7 @@ TRIALS = {
     "easy": Variable(("stimulus",), "bool", "Whether the level counts towards a state's type"),
     # With options only: where the stimulus points to one, and wherever there is a curve.
     "trial_cue": Variable(TRIAL, "int8", "The option that the stimulus points to; -1 for none"),
+    "trial_level": Variable(TRIAL, "int16", "That stimulus's place among the levels; -1 unknown"),
     "curve_answer": Variable(("stimulus",), "int8", "The level's correct option; -1 unknown"),
 }
 

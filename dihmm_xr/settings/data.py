@@ -4,11 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from dihmm_xr.settings.base import Section
+
+MAX_OPTIONS = 16
 
 Role = Literal["animal", "session", "trial", "date", "choice", "stimulus", "answer", "reward", "rt"]
 
@@ -43,6 +45,10 @@ class DataSettings(Section):
     """The value of choice and answer that means right."""
     missing: Texts = ()
     """Values of choice that mean no response, besides an empty cell."""
+    options: Texts = ()
+    """The values of choice in a task with three or more, in any order."""
+    no_response: Literal["missing", "choice"] = "missing"
+    """Whether no response is a missing choice, or an option of its own called `none`."""
     stimulus_positive: Literal["left", "right"] = "right"
     """The side that a positive stimulus favours."""
     stimulus_boundary: float | None = None
@@ -51,6 +57,8 @@ class DataSettings(Section):
     """Whether files name their columns; without, they are called 1, 2, 3 and so on."""
     pattern: str | None = None
     """How paths name animals and sessions, such as `{session:%Y%m%d}_{animal}.csv`."""
+    session_gap: PositiveFloat | None = None
+    """A pause of more than this many minutes between two trials starts a new session."""
     date_format: str | None = None
     """How dates are written, such as `%d/%m/%Y`, where that is ambiguous."""
     decimal: Literal[".", ","] | None = None
@@ -62,6 +70,22 @@ class DataSettings(Section):
     @classmethod
     def _right_as_text(cls, value: Any) -> str | None:
         return None if value is None else str(value)
+
+    @field_validator("options")
+    @classmethod
+    def _check_options(cls, value: tuple[str, ...]) -> tuple[str, ...]:
+        if value and not 3 <= len(value) <= MAX_OPTIONS:
+            raise ValueError(
+                f"should list 3 to {MAX_OPTIONS} values, as in --option a --option b --option c. "
+                "Of two choices, --right names one"
+            )
+        return value
+
+    @model_validator(mode="after")
+    def _check_sides(self) -> Self:
+        if self.options and (self.right is not None or self.stimulus_positive != "right"):
+            raise ValueError("right and stimulus_positive are for two sides, and not for options")
+        return self
 
     @field_validator("sessions")
     @classmethod

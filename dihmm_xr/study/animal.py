@@ -25,6 +25,8 @@ def read_tree(store: Store, name: str) -> xr.DataTree:
         for group in record.groups
         if group in RESULT_GROUPS
     }
+    if store.has_context(name):
+        groups["context"] = store.load_context(name)
     groups["posterior"] = _for_arviz(groups["posterior"], groups["sample_stats"])
     # With these settings, the group alone is aggregated as the fit was.
     groups["posterior"].attrs |= groups["cooccupancy"].attrs

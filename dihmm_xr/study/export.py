@@ -1,16 +1,18 @@
 """A study as CSV tables that join back to the user's rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from dihmm_xr.posterior.clustering import of_own_state
-from dihmm_xr.posterior.psychometrics import single_output
+from dihmm_xr.posterior.outputs import without_knots
 from dihmm_xr.posterior.sessions import summarise_sessions
-from dihmm_xr.schema.states import UNASSIGNED
+from dihmm_xr.schema.draws import EXTRAS, recorded
+from dihmm_xr.schema.states import ENDS, UNASSIGNED
 from dihmm_xr.store import Store
 from dihmm_xr.study.animal import load_summaries
 from dihmm_xr.study.outputs import claim, is_ours
@@ -36,27 +38,33 @@ COLUMNS = {
     ),
     "animals": ("fit_id", "n_states", "verdict", "rhat", "ess", "sweeps", "cpu_seconds"),
     "state_map": ("old_state", "new_state", "shared_trials", "successor", "old_fit_id"),
+    "knots": ("state", "session", "knot", "knot_share", "output", "feature", *ENDS),
+    "parameters": ("parameter", "output", "feature", *ENDS),
 }
+_WEIGHTS = {f"weights_{end}": end for end in ENDS}
 
 
 def export(store: Store, folder: Path, animal: Selector[str], mode: int) -> list[Path]:
     """Write the tables; see `Study.export`."""
     names = animal_names(store, animal)
     mapped = [name for name in names if mode == 1 and "state_map" in store.records[name].groups]
-    paths = {kind: folder / f"{kind}.csv" for kind in COLUMNS if mapped or kind != "state_map"}
+    model = store.settings.model
+    wanted = {
+        "state_map": mapped,
+        "knots": model.knot_spacing,
+        "parameters": recorded(model).keys() & EXTRAS.keys(),
+    }
+    paths = {kind: folder / f"{kind}.csv" for kind in COLUMNS if wanted.get(kind, True)}
     for kind, path in paths.items():
         claim(path, _header(kind), "an earlier export")
     with TemporaryDirectory(dir=folder, prefix=".") as scratch:
         _write_tables(store, names, mode, Path(scratch), everyone=animal is None)
         for name in mapped:
             _append(_state_map(store, name), Path(scratch), "state_map")
-        # An earlier export's map would seem to describe these states.
-        if (
-            not mapped
-            and (old := folder / "state_map.csv").is_file()
-            and is_ours(old, _header("state_map"))
-        ):
-            old.unlink()
+        # An earlier export's further tables would seem to describe these states.
+        for kind in COLUMNS.keys() - paths.keys():
+            if (old := folder / f"{kind}.csv").is_file() and is_ours(old, _header(kind)):
+                old.unlink()
         return [Path(scratch, path.name).replace(path) for path in paths.values()]
 
 
@@ -77,7 +85,9 @@ def _write_tables(
         marks = {"animal": name, "verdict": store.records[name].verdict}
         _append(_trials(name, trials, states).assign(**marks), folder, "trials", carried)
         _append(_sessions(trials, states).assign(**marks), folder, "sessions")
-        _append(_states(states).assign(**marks), folder, "states")
+        marks = {fact: states.attrs[fact] for fact in ("interval", "mode", "mode_share")} | marks
+        for kind, rows in _of_states(states):
+            _append(rows.assign(**marks), folder, kind)
         animals.loc[name, ["n_states", "mode_share"]] = states.n_states, states.mode_share
     _append(animals.reset_index(), folder, "animals")
 
@@ -97,22 +107,54 @@ def _trials(name: str, trials: xr.Dataset, states: xr.Dataset) -> pd.DataFrame:
         state=pd.arrays.IntegerArray(state, state == UNASSIGNED),
         p_state=of_own_state(states["p_state"].values, state),
         consistency=states["consistency"].values,
-        p_right=states["p_right"].values,
+        **_probabilities(states),
     )
 
 
+def _probabilities(states: xr.Dataset) -> dict[str, np.ndarray]:
+    if "p_right" in states:
+        return {"p_right": states["p_right"].values}
+    columns = _by_option(states["p_option"])
+    return columns | ({"p_right": columns["p_option:right"]} if "p_option:right" in columns else {})
+
+
+def _by_option(array: xr.DataArray) -> dict[str, np.ndarray]:
+    return {
+        f"{array.name}:{name}": array.sel(option=name).values for name in array["option"].values
+    }
+
+
 def _sessions(trials: xr.Dataset, states: xr.Dataset) -> pd.DataFrame:
-    table = summarise_sessions(trials).to_dataframe().reset_index()
+    summary = summarise_sessions(trials)
+    table = summary.drop_dims("option", errors="ignore").to_dataframe().reset_index()
+    table = table.assign(**_by_option(summary["chosen"])) if "chosen" in summary else table
     return table.assign(stage=states["stage"].values) if "stage" in states else table
 
 
+def _of_states(states: xr.Dataset) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The rows of `states.csv`, and of the tables that only some models have."""
+    yield "states", _states(states)
+    if "knot_share" in states:
+        yield "knots", _weights(states, "knot_share")
+    for name in (name for name in EXTRAS if f"{name}_mean" in states):
+        ends = xr.Dataset({end: states[f"{name}_{end}"] for end in ENDS})
+        yield "parameters", ends.expand_dims(parameter=[name]).to_dataframe().reset_index()
+
+
 def _states(states: xr.Dataset) -> pd.DataFrame:
-    ends = {f"weights_{end}": end for end in ("mean", "lower", "upper")}
-    names = [name for name in ("share", "type", *ends, "reward_rate") if name in states]
-    table = single_output(states[names]).to_dataframe(["state", "session", "feature"])
-    table = table[table["share"] > 0].rename(columns=ends).reset_index()
+    further = [name for name in ("type", "reward_rate") if name in states]
+    table = _weights(without_knots(states), "share", further)
     table = table.astype({"type": "Int8"}) if "type" in table else table
-    return table.assign(**{name: states.attrs[name] for name in ("interval", "mode", "mode_share")})
+    return table if states.sizes["output"] > 1 else table.drop(columns="output")
+
+
+def _weights(states: xr.Dataset, share: str, further: Sequence[str] = ()) -> pd.DataFrame:
+    """A row for each weight of the cells or knots that hold trials, which are few of all."""
+    held = states[share].transpose("state", "session", ...)
+    places = (xr.Variable("row", at) for at in np.nonzero(held.values))
+    chosen = states[[share, *further, *_WEIGHTS]].isel(dict(zip(held.dims, places, strict=True)))
+    table = chosen.to_dataframe(["row", "output", "feature"]).rename(columns=_WEIGHTS)
+    return table.reset_index().drop(columns="row")
 
 
 def _state_map(store: Store, name: str) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import xarray as xr
 from dihmm_xr.errors import InputError
 from dihmm_xr.sampling import identity
 from dihmm_xr.sampling.animal import AnimalFit, tend
+from dihmm_xr.sampling.limits import check_fit
 from dihmm_xr.sampling.plan import SAMPLED, Job, plan, refuse_changes, wanted_record
 from dihmm_xr.sampling.summary import notes, print_summary
 from dihmm_xr.settings import Settings
@@ -129,6 +130,8 @@ class Request:
         animals = [
             (wanted_record(name, own, self.settings), own) for name, own in split_animals(trials)
         ]
+        for record, own in animals:
+            check_fit(record.name, own, self.settings)
         jobs = plan(store, animals, self.settings.sampler)
         if store is not None:
             refuse_changes(store, jobs, shared, self.update)

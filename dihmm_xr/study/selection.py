@@ -145,9 +145,7 @@ def _draws_and_trials(
 ) -> xr.Dataset:
     indexers = {dim: _as_slice_if_possible(places) for dim, places in at.items()}
     chosen = _on_dask(states.isel(indexers))
-    if "curve_features" in trials:
-        chosen["curve"] = curves(chosen["weights"], trials, chosen.get("knot_share"))
-    chosen = by_output(chosen)
+    chosen = by_output(chosen.assign(curves(chosen["weights"], trials, chosen.get("knot_share"))))
     # A Dataset prints only its first and last few variables.
     chosen = chosen[sorted(chosen, key=lambda name: "sample" not in chosen[name].dims)]
     # A column of the user's never hides a result, whatever a later release adds to them.

@@ -34,6 +34,7 @@ class Evidence:
     """Each column's name in the Dataset."""
     defaults: tuple[str, ...]
     stimulus_columns: tuple[str, ...]
+    options: tuple[str, ...]
     choice_column: str = "input_choice"
 
 
@@ -75,6 +76,7 @@ def learn_coding(study: Evidence, settings: FeatureSettings, findings: Findings)
         )
     learned = settings.model_dump()
     learned |= {"use": terms, "add": (), "remove": (), "scaling": scaling, "levels": levels}
+    learned |= {"options": study.options, "cued": "trial_cue" in study.values}
     if "trial_stimulus" in study.values:
         learned |= _stimulus_coding(study, settings, scaling, findings)
     coding = Coding(**learned)
@@ -112,6 +114,7 @@ def _term_of(name: str, study: Evidence) -> str | None:
     """A built-in feature goes before a column of its name, if the data has what it needs."""
     has_reward = "reward" in study.values or "answer" in study.values
     lacking = [*OF_STIMULUS * ("trial_stimulus" not in study.values), *OF_REWARD * (not has_reward)]
+    lacking += OF_STIMULUS[1:] * ("trial_cue" in study.values)
     if name in BUILT_IN and name not in lacking:
         return name
     if column := find_column(name, study.names):
@@ -128,7 +131,8 @@ def _terms(study: Evidence, settings: FeatureSettings, findings: Findings) -> tu
             terms.append(term)
         elif name in BUILT_IN:
             role = "stimulus" if name in OF_STIMULUS else "reward"
-            findings.problems.append(f"The feature {name} needs a {role}: --column {role}=NAME")
+            kind = f"signed {role}" if name in OF_STIMULUS and "trial_cue" in study.values else role
+            findings.problems.append(f"The feature {name} needs a {kind}: --column {role}=NAME")
         else:
             hint = suggestion(name, [*BUILT_IN, *study.names])
             findings.problems.append(f"{name!r} is neither a built-in feature nor a column. {hint}")

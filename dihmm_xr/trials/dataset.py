@@ -10,7 +10,8 @@ import xarray as xr
 
 from dihmm_xr.schema.trials import TRIALS
 from dihmm_xr.schema.variable import labelled
-from dihmm_xr.trials.features import Coding, curve_features
+from dihmm_xr.trials.features import Coding
+from dihmm_xr.trials.levels import with_levels
 from dihmm_xr.trials.table import run_starts
 
 RECORD = "dihmm_reading"  # The attribute that says how a Dataset was read, as JSON.
@@ -47,7 +48,7 @@ def assemble(
     first = np.repeat(starts, np.diff(starts, append=len(animal)))
     coords = {
         "trial": np.arange(1, len(animal) + 1) - first,
-        "feature": np.array(Coding(**record["coding"]).names, dtype=object),
+        **_named(Coding(**record["coding"])),
     }
     trials = _labelled(values, coords).assign_coords(animal=_along_trials(np.asarray(animal)))
     return trials.set_xindex("animal").assign_attrs({RECORD: json.dumps(record)})
@@ -65,7 +66,8 @@ def split_animals(trials: xr.Dataset) -> Iterator[tuple[str, xr.Dataset]]:
     ------
     str, xarray.Dataset
         With the coordinates `trial` and `session`, both from 1, and `feature`. Where the task has
-        a stimulus, also `stimulus` with `curve_features` and `easy`.
+        a stimulus, also `stimulus` with `curve_features` and `easy`; with more than two choices,
+        `option`.
     """
     coding = Coding(**coding_of(trials))
     names = np.broadcast_to(trials["animal"].to_numpy(), trials.sizes["trial"])
@@ -82,13 +84,17 @@ def _one_animal(values: dict[str, np.ndarray], coding: Coding) -> xr.Dataset:
     coords = {
         "trial": np.arange(1, len(session) + 1),
         "session": np.arange(1, session[-1] + 1),
-        "feature": np.array(coding.names, dtype=object),
+        **_named(coding),
     }
     if coding.stimulus_levels and coding.easy:
-        coords["stimulus"] = np.array(coding.stimulus_levels)
-        values["curve_features"] = curve_features(values, coding)
-        values["easy"] = np.abs(coords["stimulus"]) >= coding.easy * (1 - 1e-3)
+        coords["stimulus"], of_levels = with_levels(values, coding, coding.easy)
+        values |= of_levels
     return _labelled(values, coords)
+
+
+def _named(coding: Coding) -> dict[str, np.ndarray]:
+    names = {"feature": coding.names} | ({"option": list(coding.options)} if coding.options else {})
+    return {dim: np.array(own, dtype=object) for dim, own in names.items()}
 
 
 def _labelled(values: Mapping[str, np.ndarray], coords: Mapping[str, np.ndarray]) -> xr.Dataset:

@@ -5,6 +5,7 @@ import numpy as np
 from dihmm_xr.schema.trials import NONE, RIGHT
 from dihmm_xr.settings.data import DataSettings
 from dihmm_xr.trials.measures import NO_STIMULUS, read_reward, read_rt, read_stimulus
+from dihmm_xr.trials.options import decode_options, read_option_stimulus, with_no_response
 from dihmm_xr.trials.roles import Roles
 from dihmm_xr.trials.sides import decode_sides
 from dihmm_xr.trials.table import Findings, Table, count, group_index, listing
@@ -14,45 +15,89 @@ CORRELATION, STANDARD_ERRORS = -0.15, 5.0
 # Or not one trial that agrees: among this many of a session, or of a whole animal.
 SESSION_TRIALS, ANIMAL_TRIALS = 20, 4
 
+_OF_SIDES = (
+    "If the choices are mirrored, give --right VALUE; if the stimulus is, give --stimulus-positive "
+    f"left (or right). Where the task reverses the rule, {NO_STIMULUS}, and --feature NAME adds "
+    "its column."
+)
+_OF_OPTIONS = (
+    "Name the column of the correct option with --column answer=NAME. Without one, "
+    f"{NO_STIMULUS}, and --feature NAME adds its column."
+)
+
 
 def decode(
     table: Table, roles: Roles, settings: DataSettings, findings: Findings
 ) -> dict[str, np.ndarray]:
     """The variables of the schema that the roles give."""
     problems = len(findings.problems)
-    values = decode_sides(table, roles, settings, findings)
-    sides = {"answer": values["answer"]} if "answer" in values else {}
+    values = (decode_options if settings.options else decode_sides)(
+        table, roles, settings, findings
+    )
     if "reward" in roles:
         values["reward"] = read_reward(table, roles["reward"], findings)
-    if "stimulus" in roles:
+    sides = _add_stimulus(table, roles, values, settings, findings)
+    if "rt" in roles:
+        values["rt"] = read_rt(table, roles["rt"], findings)
+    choice, remedy = values["choice"], "leave the choice empty"
+    if settings.no_response == "choice":
+        choice, remedy = with_no_response(values, settings, findings), "leave the row out"
+    if (
+        "stimulus" in roles
+        and (blank := np.isnan(values["trial_stimulus"]) & (choice != NONE)).any()
+    ):
+        findings.problems.append(
+            f"The stimulus ({roles['stimulus'].describe('stimulus')}) is missing in "
+            f"{table.places(blank)}. Fill it in, or {remedy}; {NO_STIMULUS}."
+        )
+    if len(findings.problems) == problems:
+        _check_agreement(
+            table, values, sides, _OF_OPTIONS if settings.options else _OF_SIDES, findings
+        )
+    return values | {"choice": choice}
+
+
+def _add_stimulus(
+    table: Table,
+    roles: Roles,
+    values: dict[str, np.ndarray],
+    settings: DataSettings,
+    findings: Findings,
+) -> dict[str, np.ndarray]:
+    """Add the stimulus to `values`, and return each account of the correct choice."""
+    answer = values.get("answer")
+    sides = {} if answer is None else {"answer": answer}
+    if "stimulus" in roles and not settings.options:
         values["trial_stimulus"], sides["stimulus"] = read_stimulus(
             table, roles["stimulus"], values, settings, findings
         )
+    elif "stimulus" in roles:
+        values |= read_option_stimulus(table, roles["stimulus"], answer, settings, findings)
+        if answer is None and "trial_cue" in values:  # Beside an answer, a cue may point elsewhere.
+            sides["stimulus"] = values["trial_cue"]
+    if "stimulus" in sides:
         values.setdefault("answer", sides["stimulus"])
-        if (blank := np.isnan(values["trial_stimulus"]) & (values["choice"] != NONE)).any():
-            findings.problems.append(
-                f"The stimulus ({roles['stimulus'].describe('stimulus')}) is missing in "
-                f"{table.places(blank)}. Fill it in, or leave the choice empty; {NO_STIMULUS}."
-            )
-    if "rt" in roles:
-        values["rt"] = read_rt(table, roles["rt"], findings)
-    if len(findings.problems) == problems:
-        _check_agreement(table, values, sides, findings)
-    return values
+    return sides
 
 
 def _check_agreement(
-    table: Table, values: dict[str, np.ndarray], sides: dict[str, np.ndarray], findings: Findings
+    table: Table,
+    values: dict[str, np.ndarray],
+    sides: dict[str, np.ndarray],
+    remedy: str,
+    findings: Findings,
 ) -> None:
     choice, reward = values["choice"], values.get("reward")
     if len(sides) == 2:
         known = (sides["answer"] != NONE) & (sides["stimulus"] != NONE)
         expected, seen = (sides[name] == RIGHT for name in ("stimulus", "answer"))
-        _compare(table, expected, seen, known, "the answer is against the stimulus", findings)
+        _compare(
+            table, expected, seen, known, "the answer is against the stimulus", remedy, findings
+        )
     for name, side in sides.items() if reward is not None else ():
         known = (choice != NONE) & (side != NONE) & ~np.isnan(values["reward"])
         claim = f"the reward does not follow whether the choice matches the {name}"
-        _compare(table, choice == side, values["reward"] > 0, known, claim, findings)
+        _compare(table, choice == side, values["reward"] > 0, known, claim, remedy, findings)
     if reward is not None and (free := (choice == NONE) & (reward > 0)).any():
         findings.notes.append(f"{count(free.sum(), 'trial')} had a reward but no response.")
 
@@ -63,6 +108,7 @@ def _compare(
     seen: np.ndarray,
     known: np.ndarray,
     claim: str,
+    remedy: str,
     findings: Findings,
 ) -> None:
     """Stop where two things that should go together are opposed, in an animal or in a session."""
@@ -82,9 +128,7 @@ def _compare(
         return
     findings.problems.append(
         f"The columns contradict each other for {where}: {claim}, as in "
-        f"{table.places(differing & opposed)}. If the choices are mirrored, give --right VALUE; "
-        "if the stimulus is, give --stimulus-positive left (or right). Where the task reverses "
-        f"the rule, {NO_STIMULUS}, and --feature NAME adds its column."
+        f"{table.places(differing & opposed)}. {remedy}"
     )
 
 

@@ -83,6 +83,15 @@ def build_features(
     return features
 
 
+def stimulus_term(term: str, values: Mapping[str, np.ndarray], coding: Coding) -> np.ndarray:
+    """A stimulus's feature. A cue has one for each option, which is 0 unless it points there."""
+    index, shown = pd.factorize(values["trial_stimulus"], use_na_sentinel=False)
+    feature = stimulus_feature(term, np.nan_to_num(shown), coding)[index]
+    if not coding.cued:
+        return feature
+    return feature[:, None] * (values["trial_cue"][:, None] == range(len(coding.names_of(term))))
+
+
 def stimulus_feature(term: str, stimulus: np.ndarray, coding: Coding) -> np.ndarray:
     """A signed stimulus, or one side of it, after the table of levels or the tanh."""
     if term != "stimulus":
@@ -105,8 +114,7 @@ def _term(
     if term == "bias":
         return np.ones(len(values["choice"]))
     if term in OF_STIMULUS:
-        index, shown = pd.factorize(values["trial_stimulus"], use_na_sentinel=False)
-        return stimulus_feature(term, np.nan_to_num(shown), coding)[index]
+        return stimulus_term(term, values, coding)
     if term in OF_HISTORY:
         return _history(term, values, starts, coding)
     if term in coding.levels:
@@ -127,28 +135,3 @@ def _history(
     if reward is None:
         reward = reward_by_answer(choice, values.get("answer", np.array(NONE)))
     return history_term(term, choice, reward, starts, coding)
-
-
-def curve_features(animal: Mapping[str, np.ndarray], coding: Coding) -> np.ndarray:
-    """The features at each stimulus level, with history at 0."""
-    levels = np.array(coding.stimulus_levels)
-    through_columns = not set(coding.use) & set(OF_STIMULUS)
-    terms = coding.terms
-    curve = np.zeros((len(levels), len(terms)))
-    for at, (term, feature) in enumerate(zip(terms, animal["features"].T, strict=True)):
-        if term in OF_STIMULUS:
-            curve[:, at] = stimulus_feature(term, levels, coding)
-        elif term in OF_HISTORY:
-            continue
-        elif term != "bias" and (through_columns or term in coding.stimulus_columns):
-            curve[:, at] = _mean_by_level(feature, animal["trial_stimulus"], levels)
-        elif not feature.min() <= 0 <= feature.max():  # 0 would be a value that it never has.
-            curve[:, at] = feature.mean()
-    return curve
-
-
-def _mean_by_level(feature: np.ndarray, stimulus: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    known = ~np.isnan(stimulus)
-    nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, stimulus[known])
-    means = pd.Series(feature[known]).groupby(nearest).mean()
-    return np.interp(levels, levels[means.index], means) if known.any() else np.zeros(len(levels))

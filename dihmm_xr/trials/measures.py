@@ -99,7 +99,7 @@ def _signed(
     """A stimulus that is never negative is a side, a strength, or lies around some boundary."""
     if (values < 0).any() or len(levels := np.unique(values[~np.isnan(values)])) < 2:
         return values
-    if answer is not None and _is_strength(values, answer):
+    if answer is not None and is_strength(values, answer):
         findings.reading["stimulus"] = f"{column}: a strength, signed by the answer"
         return np.where(
             answer == NONE, np.where(values == 0, 0, np.nan), values * (2.0 * answer - 1)
@@ -115,13 +115,11 @@ def _signed(
     return values
 
 
-def _is_strength(values: np.ndarray, answer: np.ndarray) -> bool:
-    """Whether the two answers overlap, instead of lying on either side of a boundary."""
-    left, right = (values[(answer == side) & ~np.isnan(values)] for side in (LEFT, RIGHT))
-    if not (left.size and right.size):
-        return False
-    above = pd.Series(np.append(left, right)).rank()[left.size :].mean() - (right.size + 1) / 2
-    return bool(abs(above / left.size - 0.5) < 0.25)
+def is_strength(values: np.ndarray, answer: np.ndarray) -> bool:
+    """Whether the answers overlap, instead of lying on either side of a boundary."""
+    known = (answer != NONE) & ~np.isnan(values)
+    ranks = pd.Series(values[known]).rank(pct=True).groupby(answer[known]).mean()
+    return len(ranks) > 1 and bool(ranks.max() - ranks.min() < 0.25)
 
 
 def read_reward(table: Table, filling: Filling, findings: Findings) -> np.ndarray:
@@ -141,7 +139,7 @@ def read_reward(table: Table, filling: Filling, findings: Findings) -> np.ndarra
 
 
 def read_rt(table: Table, filling: Filling, findings: Findings) -> np.ndarray:
-    """Reaction times as they are. The model does not use them, so no fault in them stops it."""
+    """Reaction times as they are. The model passes over those that are missing or not above 0."""
     parts = [as_numbers(table.frame[name])[0] for name in filling.columns]
     rt = parts[0] - sum(parts[1:])
     for mask, fault in ((~np.isfinite(rt), "missing"), (rt < 0, "negative")):

@@ -69,6 +69,20 @@ REWARD_WORDS |= dict.fromkeys(("none", "unrewarded", "timeout"), 0.0)
 ANIMAL_HINTS = ("name", "nickname", "id", "eartag", "rfid", "sub", "pid", "level0")
 # They order a session's trials where there are no trial numbers.
 TRIAL_CLOCKS = ("intervals0", "trialstarttime", "trialstart", "starttime", "timestamp", "datetime")
+# So may these, unless they hold a duration.
+VAGUE_CLOCKS: tuple[str, ...] = (
+    "time",
+    "t",
+    "clock",
+    "clocktime",
+    "timeofday",
+    "trialtime",
+    "sessiontime",
+)
+VAGUE_CLOCKS += ("onset", "onsettime", "trialonset", "stimonset", "stimulusonset", "stimontime")
+VAGUE_CLOCKS += ("elapsed", "elapsedtime", "timeelapsed", "order", "trialorder")
+# They may count the sessions of one day.
+RUN_NAMES = (*_with_ids("run").split(), "timeofday", "ampm", "sessionofday", "dailysession")
 # They order sessions whose labels do not, if they hold dates.
 SESSION_CLOCKS = ("starttime", "time")
 

@@ -90,7 +90,7 @@ def _needed_pattern(
         return "{animal}/{session}/{}"
     if len(files) == 1 or not files[0].path or "session" in files[0].stated:
         return None
-    suffix = "" if files[0].book else PurePosixPath(files[0].path).suffix
+    suffix = "" if files[0].book else PurePosixPath(files[0].path).name[len(files[0].stem) :]
     if len({PurePosixPath(source.path).parent for source in files}) > 1:
         return "{animal}/{session}" + suffix
     if several_sessions:

@@ -7,10 +7,12 @@ import pandas as pd
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.settings.data import DataSettings
-from dihmm_xr.trials.cells import as_labels, as_numbers, as_text
+from dihmm_xr.trials.cells import as_numbers, as_text
+from dihmm_xr.trials.clocks import as_seconds, clock_columns, runs_like_a_clock, tells_time
 from dihmm_xr.trials.copies import check_repeats
-from dihmm_xr.trials.dates import read_dates, time_of_day
+from dihmm_xr.trials.dates import read_dates
 from dihmm_xr.trials.names import RECOGNISED, SESSION_CLOCKS, TRIAL_CLOCKS, key_of
+from dihmm_xr.trials.pauses import split_at_pauses
 from dihmm_xr.trials.roles import Roles
 from dihmm_xr.trials.session_order import order_sessions
 from dihmm_xr.trials.table import Findings, Table, first_rows, group_index, run_starts
@@ -28,6 +30,7 @@ def arrange(table: Table, roles: Roles, settings: DataSettings, findings: Findin
     table = table.with_keys(rank=rank, position=np.arange(len(table)))
     if (rank[1:] < rank[:-1]).any():
         table = table.take(np.argsort(rank, kind="stable"))
+    table = split_at_pauses(table, roles, settings, findings)
     if "trial" in roles:
         table = _by_trial_number(table, roles["trial"].columns[0], findings)
     elif "trial" not in settings.columns:
@@ -88,7 +91,7 @@ def _session_of(table: Table, position: int | np.integer) -> str:
 
 
 def _by_trial_number(table: Table, column: str, findings: Findings) -> Table:
-    numbers = _numbers_or_times(table.frame[column])
+    numbers = as_seconds(table.frame[column], table.keys["rank"])
     known = np.isfinite(numbers)
     steps = _steps(table.keep(known), numbers[known]) if known.any() else -np.ones(1)
     if (steps >= 0).all():
@@ -132,11 +135,12 @@ def _by_clock(table: Table, roles: Roles, findings: Findings) -> Table:
     _check_one_source(table, findings)
     if table.format == "ibl" and "session" not in roles:
         return table  # A session's own files are in order, whatever their clocks did.
-    for column in (name for key in TRIAL_CLOCKS for name in table.frame if key_of(name) == key):
-        times = _numbers_or_times(table.frame[column])
+    for column in clock_columns(table, roles):
+        times = as_seconds(table.frame[column], table.keys["rank"])
         if table.format == "ibl":  # A trial whose time was lost stays behind its predecessor.
             times = pd.Series(times).groupby(table.keys["rank"]).ffill().fillna(0).to_numpy()
-        if np.isfinite(times).all():
+        sure = key_of(column) in TRIAL_CLOCKS
+        if np.isfinite(times).all() and (sure or _is_vague_clock(table, column, times, findings)):
             order = np.lexsort((times, table.keys["rank"]))
             if (_steps(table, times[order]) > 0).mean() > MOST:
                 _account_for_clock(table, column, _steps(table, times) < 0, findings)
@@ -152,28 +156,32 @@ def _account_for_clock(
 ) -> None:
     """Shuffled rows step back all the time. A clock that does so rarely has started again."""
     if 0 < backwards.mean() < 1 - MOST and key_of(column) != "intervals0":
-        findings.problems.append(
-            f"{column} runs backwards in {table.places(backwards)}. If a session starts there, "
-            f"give --column session=NAME. --column trial={column} sorts; --column trial= does not."
-        )
+        _refuse_backwards(table, column, backwards, findings)
     elif backwards.any():
         findings.notes.append(f"The rows were not in order, and were sorted by {column}.")
 
 
-def _numbers_or_times(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind != "M" and not np.isnan(numbers := as_numbers(column)[0]).all():
-        return numbers
-    times = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
-    if times.isna().all():
-        return _times_of_day(column)
-    return (times - times.min()).dt.total_seconds().to_numpy()
+def _refuse_backwards(table: Table, column: str, backwards: np.ndarray, findings: Findings) -> None:
+    findings.problems.append(
+        f"{column} runs backwards in {table.places(backwards)}. If a session starts there, "
+        f"give --column session=NAME. --column trial={column} sorts; --column trial= does not."
+    )
 
 
-def _times_of_day(column: pd.Series) -> np.ndarray:
-    """Seconds that run on past midnight. Within a session the date, however spelt, adds nothing."""
-    index, texts = as_labels(column)
-    seconds = np.array([time_of_day(text) for text in texts])[index]
-    return np.unwrap(seconds, period=timedelta(days=1).total_seconds())
+def _is_vague_clock(table: Table, column: str, times: np.ndarray, findings: Findings) -> bool:
+    """Whether to sort by a column such as `time`, which may as well be how long a trial took."""
+    cells, steps, session = table.frame[column], _steps(table, times), table.keys["rank"]
+    if not (steps < 0).any():
+        return False
+    distinct = group_index(session, pd.factorize(times)[0]).max() + 1 > MOST * len(table)
+    spread = (distinct or tells_time(cells)) and runs_like_a_clock(cells, times, session)
+    if spread and distinct and tells_time(cells):
+        return True
+    if spread or max((steps > 0).mean(), (steps < 0).mean()) > MOST:
+        _refuse_backwards(table, column, steps < 0, findings)
+    else:
+        findings.notes.append(f"{column} does not run like a clock, so the rows keep their order.")
+    return False
 
 
 def _check_one_source(table: Table, findings: Findings) -> None:
@@ -205,9 +213,11 @@ def _check_unbroken(table: Table, findings: Findings) -> None:
 
 def _check_unsorted(table: Table, column: str, findings: Findings) -> None:
     """No task shows its stimuli in order of size."""
-    steps = np.diff(as_numbers(table.frame[column])[0])[np.diff(table.keys["rank"]) == 0]
+    shown = as_numbers(table.frame[column])[0]
+    known = ~np.isnan(shown)
+    steps = np.diff(shown[known])[np.diff(table.keys["rank"][known]) == 0]
     fewer, more = sorted(map(np.count_nonzero, (steps > 0, steps < 0)))
-    if not fewer and more >= SORTED_STEPS and len(steps) >= SORTED_ROWS:
+    if not fewer and more >= SORTED_STEPS and len(table) > SORTED_ROWS:
         findings.problems.append(
             f"The rows are sorted by {column}, so the trials' order is unknown. "
             "Give --column trial=NAME, or --column trial= to keep the rows' order."

@@ -23,6 +23,8 @@ class Played:
 
     choice: np.ndarray
     reward: np.ndarray
+    log_rt: np.ndarray | None
+    """The centre of the log reaction time, if the weights have that last output."""
 
 
 def play(
@@ -50,17 +52,18 @@ def play(
     payoff = payoffs(trials) if payoff is None else payoff
     starts, silent = run_starts(trials["trial_session"].values), trials["choice"].values == NONE
     history = History(Coding(**coding), (len(weights), len(starts)))
-    weights = weights[:, :, : choice_outputs(payoff.shape[1])]
+    outputs = choice_outputs(payoff.shape[1])
     fixed = trials["features"].transpose("trial", "feature").values.astype(weights.dtype)
     fixed[:, history.columns] = 0
     drives = np.einsum("stof,tf->sto", weights, fixed)
-    played = Played(np.empty(drives.shape[:2], np.int8), np.empty(drives.shape[:2]))
+    log_rt = drives[..., -1] if drives.shape[-1] > outputs else None
+    played = Played(np.empty(drives.shape[:2], np.int8), np.empty(drives.shape[:2]), log_rt)
     for rows in lockstep(starts, len(silent)):
         history.values = history.values[:, : len(rows)]
-        recalled = np.einsum(
+        drives[:, rows] += np.einsum(
             "stof,stf->sto", weights[:, rows][..., history.columns], history.values
         )
-        choice = np.where(silent[rows], NONE, _choose(drives[:, rows] + recalled, rng))
+        choice = np.where(silent[rows], NONE, _choose(drives[:, rows, :outputs], rng))
         reward = np.where(silent[rows], 0.0, payoff[rows, choice])
         played.choice[:, rows], played.reward[:, rows] = choice, reward
         history.update(choice, reward)
@@ -102,12 +105,22 @@ def simulate_choices(
     starts = run_starts(trials["trial_session"].values)
     values["features"] = build_features(values, starts, terms, ready)
     if rt_scale is not None:
-        log_rt = np.einsum("tf,tf->t", weights[:, -1], values["features"])
-        times = np.exp(log_rt + rt_scale * rng.standard_t(RT_DEGREES, len(log_rt)))
-        values["rt"] = np.where(values["choice"] == NONE, np.nan, times)
+        values["rt"] = draw_times(
+            values["features"], weights[:, -1], rt_scale, played.choice[0], rng
+        )
     if "reward" not in trials:
         del values["reward"]
     return trials.drop_vars("rt", errors="ignore").assign(labelled(TRIALS, values, {}).data_vars)
+
+
+def draw_times(
+    features: np.ndarray, weights: np.ndarray, scale: float, choice: np.ndarray, rng: Generator
+) -> np.ndarray:
+    """Reaction times from features and weights over (trial, feature); NaN without a choice."""
+    log_rt = np.einsum("tf,tf->t", weights, features) + scale * rng.standard_t(
+        RT_DEGREES, len(choice)
+    )
+    return np.where(choice == NONE, np.nan, np.exp(log_rt))
 
 
 def _choose(drive: np.ndarray, rng: Generator) -> np.ndarray:

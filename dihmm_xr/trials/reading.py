@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from dihmm_xr.schema.trials import RESERVED
+from dihmm_xr.schema.trials import RESERVED, RESERVED_WITH_OPTIONS
 from dihmm_xr.settings import Settings
 from dihmm_xr.settings.data import DataSettings
 from dihmm_xr.trials import ibl, selection
@@ -19,6 +19,7 @@ from dihmm_xr.trials.decoding import decode
 from dihmm_xr.trials.features import BUILT_IN, Coding, build_features
 from dihmm_xr.trials.identity import check_labels, identify
 from dihmm_xr.trials.joining import join_sources
+from dihmm_xr.trials.options import options_of
 from dihmm_xr.trials.ordering import arrange
 from dihmm_xr.trials.rereading import reread, stated_options
 from dihmm_xr.trials.roles import Roles, find_roles
@@ -41,8 +42,8 @@ def read_trials(
     settings
         Settings, or a TOML file of them.
     **options
-        Settings by name, such as `right=2`, `columns={"session": "day"}` or
-        `features={"add": ["laser"]}`, and `preset`.
+        Settings by name, such as `right=2`, `options=["a", "b", "c"]`,
+        `columns={"session": "day"}` or `features={"add": ["laser"]}`, and `preset`.
 
     Returns
     -------
@@ -75,7 +76,7 @@ def read_trials(
     check_copies(table, values, findings)
     # Jobs on different animals of one table must learn one coding, so all of the study counts.
     whole = values if table is study else decode(study, roles, settings.data, Findings())
-    evidence = _evidence(study, whole, roles)
+    evidence = _evidence(study, whole, roles, options_of(settings.data))
     coding = learn_coding(evidence, settings.features, findings)
     values |= _modelled(table, values, evidence, coding, findings)
     record = {
@@ -128,13 +129,18 @@ def _chosen_trials(study: Table, roles: Roles, settings: DataSettings, findings:
     return table
 
 
-def _evidence(table: Table, values: dict[str, np.ndarray], roles: Roles) -> Evidence:
-    names = carried_names(table.frame.columns, RESERVED | set(BUILT_IN))
+def _evidence(
+    table: Table, values: dict[str, np.ndarray], roles: Roles, options: tuple[str, ...]
+) -> Evidence:
+    reserved = RESERVED_WITH_OPTIONS if options else RESERVED
+    names = carried_names(table.frame.columns, reserved | set(BUILT_IN))
     defaults = default_features(table, "stimulus" in roles, "reward" in roles or "answer" in roles)
     stimulus = (
         tuple(names[name] for name in roles["stimulus"].columns) if "stimulus" in roles else ()
     )
-    return Evidence(table, values, names, defaults, stimulus, names[roles["choice"].columns[0]])
+    return Evidence(
+        table, values, names, defaults, stimulus, options, names[roles["choice"].columns[0]]
+    )
 
 
 def _modelled(
@@ -147,6 +153,7 @@ def _modelled(
     """The features and the carried variables, once nothing is left to object to."""
     check_features(table, evidence.names, values["choice"], coding, findings)
     ready = ibl.authors_features(table, coding, findings)
+    ready = {term: block for term, block in ready.items() if len(coding.names_of(term)) == 1}
     findings.stop_on_problems()
     carried = _carried(table, evidence.names)
     starts = run_starts(table.keys["rank"])

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from dihmm_xr.errors import InputError
-from dihmm_xr.schema.trials import LEFT, NONE, RIGHT, TRIALS
+from dihmm_xr.schema.trials import NONE, SIDES, TRIALS, option_names
 from dihmm_xr.settings import Settings
 from dihmm_xr.trials import selection
 from dihmm_xr.trials.carrying import carried_names, storable
@@ -44,7 +44,9 @@ def reread(trials: xr.Dataset, settings: Settings) -> xr.Dataset:
     coding = old
     if after.features != before.features:
         names = {name: name for name in study.frame}
-        evidence = Evidence(study, study.keys, names, record["defaults"], old.stimulus_columns)
+        evidence = Evidence(
+            study, study.keys, names, record["defaults"], old.stimulus_columns, old.options
+        )
         coding = learn_coding(evidence, after.features, findings)
     record["settings"] = stated_options(after)
     return _with_coding(table, record, coding, findings)
@@ -85,6 +87,8 @@ def recode(trials: xr.Dataset, stored_coding: Mapping[str, Any]) -> xr.Dataset:
 def _differences(own: Coding, stored: Coding, asked: Settings) -> list[str]:
     pairs: dict[str, tuple[Any, Any]] = {
         "the features": (listing(sorted(own.use), 64), listing(sorted(stored.use), 64)),
+        "the options": (listing(own.options or SIDES, 20), listing(stored.options or SIDES, 20)),
+        "whether the stimulus names an option": (own.cued, stored.cued),
         "whether there is a stimulus": (bool(own.stimulus_levels), bool(stored.stimulus_levels)),
     }
     stated = [name for name in ("easy", "scaling", "levels") if getattr(asked.features, name)]
@@ -140,13 +144,20 @@ def _check_intact(trials: xr.Dataset, coding: Coding) -> None:
         raise InputError("The Dataset holds no trials.")
     if "feature" not in trials.dims or trials["feature"].to_numpy().tolist() != coding.names:
         raise InputError("Choose features with read_trials(trials, features=...), not by indexing.")
-    if not np.isin(trials["choice"], (RIGHT, LEFT, NONE)).all():
-        raise InputError("choice must be 1 (right), 0 (left) or -1 (no response) on every trial.")
+    _check_choices(trials, list(coding.options or SIDES))
     if not (finite := np.isfinite(trials["features"].transpose("trial", ...).to_numpy())).all():
         trial, feature = np.argwhere(~finite)[0]
         raise InputError(
             f"The feature {coding.names[feature]} is not finite in row {trial} (from 0)."
         )
+
+
+def _check_choices(trials: xr.Dataset, options: list[str]) -> None:
+    if option_names(trials) != options:
+        raise InputError("The options have been changed by indexing. Read the trials again.")
+    if not np.isin(trials["choice"], range(NONE, len(options))).all():
+        codes = ", ".join(f"{at} ({name})" for at, name in reversed(list(enumerate(options))))
+        raise InputError(f"choice must be {codes} or -1 (no response) on every trial.")
 
 
 def _with_coding(

@@ -120,7 +120,8 @@ def _undecided(choices: Coded, table: Table, settings: DataSettings) -> str:
         rare = odd[-1] if odd else values[-1]
         message += (
             " The model has two choices: give --missing VALUE for each that means no response "
-            f"({choices.texts[rare]} is in {table.places(choices.index == rare)})."
+            f"({choices.texts[rare]} is in {table.places(choices.index == rare)}). If the task has "
+            "more, give --option VALUE for each."
         )
     if settings.right is not None and code_of(settings.right) not in choices.found:
         return f"{message} None of them is --right {settings.right}."
@@ -128,5 +129,6 @@ def _undecided(choices: Coded, table: Table, settings: DataSettings) -> str:
         worded or (usual <= BINARY.keys() and table.format != "ibl")
     )
     if settings.right is None and not clear:
-        return f"{message} Say which means right, with --right VALUE."
+        start = "With two choices, say" if len(choices.found) > 2 else "Say"
+        return f"{message} {start} which means right, with --right VALUE."
     return message

@@ -1,74 +1,23 @@
-"""Animals with known states, trained on IBL's shaping protocol."""
+"""Animals with known states."""
 
-import math
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from dihmm_xr.errors import InputError
-from dihmm_xr.settings.features import FeatureSettings
-from dihmm_xr.trials.regressors import IBL_STEEPNESS, squash
+from dihmm_xr.schema.trials import LEFT, NO_RESPONSE, NONE, RIGHT, TRIALS
+from dihmm_xr.schema.variable import labelled
+from dihmm_xr.trials.features import Coding, build_features
+from dihmm_xr.trials.playing import draw_times, play
+from dihmm_xr.trials.regressors import IBL_STEEPNESS
+from dihmm_xr.trials.shaping import Shaping, run_session
+from dihmm_xr.trials.table import run_starts
 
 Schedule = Sequence[Sequence[tuple[int, int]]]
-
-PHASES = (
-    (1.0, 0.5),
-    (1.0, 0.5, 0.25),
-    (1.0, 0.5, 0.25, 0.125),
-    (1.0, 0.5, 0.25, 0.125, 0.0625),
-    (1.0, 0.5, 0.25, 0.125, 0.0625, 0.0),
-    (1.0, 0.25, 0.125, 0.0625, 0.0),
-)
-EARNED_PHASES = 2  # These end on performance, the later ones after a number of trials.
-PHASE_TRIALS = 200
-CRITERION, CRITERION_TRIALS = 0.8, 50
-EASY_CONTRAST = 0.5
-BIAS_TRIALS = 10
-
-
-class Shaping:
-    """The rig: it adds harder contrasts as the animal improves, and works against a bias."""
-
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng = rng
-        self.phase = self.phase_trials = 0
-        self.outcomes: dict[tuple[int, float], deque[bool]] = defaultdict(
-            lambda: deque(maxlen=CRITERION_TRIALS)
-        )
-        self.start_session()
-
-    def start_session(self) -> None:
-        self.responses: deque[bool] = deque(maxlen=BIAS_TRIALS)
-        self.repeat: float | None = None
-
-    def present(self) -> tuple[int, float, float]:
-        """The next side (+1 is right) and contrast, and the probability that left had."""
-        contrasts, p_left = PHASES[self.phase], 0.5
-        contrast = contrasts[self.rng.integers(len(contrasts))]
-        if self.repeat is not None:
-            # An easy error brings the contrast back, more often on the side that the animal shuns.
-            rightward = sum(self.responses) / len(self.responses)
-            contrast, p_left = self.repeat, (1 + math.erf((rightward - 0.5) * math.sqrt(2))) / 2
-        return (-1 if self.rng.random() < p_left else 1), contrast, p_left
-
-    def record(self, side: int, contrast: float, response: int) -> None:
-        """Take in the response to a stimulus: +1 right, -1 left, 0 none."""
-        if response:
-            self.responses.append(response > 0)
-        self.repeat = contrast if response == -side and contrast >= EASY_CONTRAST else None
-        self.outcomes[side, contrast].append(response == side)
-        self.phase_trials += 1
-        if self.phase < len(PHASES) - 1 and self._phase_is_over():
-            self.phase, self.phase_trials = self.phase + 1, 0
-
-    def _phase_is_over(self) -> bool:
-        if self.phase >= EARNED_PHASES:
-            return self.phase_trials >= PHASE_TRIALS
-        kinds = [self.outcomes[side, size] for side in (-1, 1) for size in PHASES[self.phase]]
-        return all(sum(outcomes) >= CRITERION * CRITERION_TRIALS for outcomes in kinds)
+Values = dict[str, np.ndarray]
 
 
 def simulate_animal(
@@ -77,15 +26,22 @@ def simulate_animal(
     *,
     name: str = "simulated",
     miss_rate: float = 0.0,
-    seed: int | np.random.Generator = 0,
+    seed: int | Generator = 0,
+    options: Sequence[str] = (),
+    stimuli: ArrayLike | None = None,
+    trial_drift: float = 0.0,
+    rt_weights: ArrayLike | None = None,
+    rt_scale: float = 0.3,
 ) -> pd.DataFrame:
-    """Train an animal whose states are known on IBL's shaping protocol.
+    """Train an animal whose states are known: on IBL's shaping protocol, or on other stimuli.
 
     Parameters
     ----------
     weights
         Over (state, feature), or (state, session, feature) for states that drift. The features are
         `stimulus_left`, `stimulus_right`, `perseveration` and `bias`; positive favours right.
+        With `options`, `option` comes before `feature`, and the features are a `stimulus` for each
+        option, a `perseveration` for each, and `bias`.
     schedule
         For each session, its segments as (state, number of trials). States count from 1.
     name
@@ -94,11 +50,23 @@ def simulate_animal(
         The probability of no response on a trial.
     seed
         The same seed gives the same animal.
+    options
+        The names of three or more choices. A cue then names the correct one, at random.
+    stimuli
+        Your own, one for each trial of the schedule: signed contrasts from -1 (left) to 1, or
+        with `options` their names.
+    trial_drift
+        The variance of a step that each weight of the choice takes on every trial of its state.
+    rt_weights
+        Over (state, feature) or (state, session, feature). They give the log reaction time.
+    rt_scale
+        The scale of its noise, which follows Student's law with 4 degrees of freedom.
 
     Returns
     -------
     pandas.DataFrame
-        IBL's columns in IBL's coding, and `true_state`.
+        IBL's columns in IBL's coding, or with `options` the columns `choice`, `stimulus` and
+        `reward`. Then `rt`, if it was asked for, and `true_state`.
 
     Examples
     --------
@@ -106,40 +74,143 @@ def simulate_animal(
     >>> len(simulate_animal([naive, expert], [[(1, 200)], [(1, 100), (2, 300)]]))
     600
     """
-    paths = _weight_paths(np.asarray(weights, dtype=float), schedule)
-    rig, rows = Shaping(np.random.default_rng(seed)), []
-    for session, segments in enumerate(schedule):
-        states = [state for state, length in segments for _ in range(length)]
-        trials = _run_session(rig, paths[np.array(states, dtype=int) - 1, session], miss_rate)
-        rows += [(name, session + 1, *row, at) for row, at in zip(trials, states, strict=True)]
-    ibl_columns = ["choice", "contrastLeft", "contrastRight", "feedbackType", "probabilityLeft"]
-    return pd.DataFrame(rows, columns=["subject", "session", *ibl_columns, "true_state"])
-
-
-def _weight_paths(weights: np.ndarray, schedule: Schedule) -> np.ndarray:
-    if weights.shape[1:] not in ((4,), (len(schedule), 4)) or not np.isfinite(weights).all():
-        raise InputError(
-            f"weights must be finite, of shape (states, 4) or (states, {len(schedule)}, 4)."
+    if not (0 <= miss_rate <= 1 and 0 <= trial_drift < np.inf and 0 <= rt_scale < np.inf):
+        raise InputError("miss_rate runs from 0 to 1; trial_drift and rt_scale are 0 or more.")
+    rng, coding = np.random.default_rng(seed), _coding(tuple(map(str, options)))
+    session, state = _by_trial(schedule)
+    row = (len(coding.names),)
+    paths = _paths(
+        weights, "weights", (len(options), *row) if len(options) else row, session, state
+    )
+    time_paths = (
+        None if rt_weights is None else _paths(rt_weights, "rt_weights", row, session, state)
+    )
+    paths = paths + _random_walks(paths.shape, state, trial_drift, rng) if trial_drift else paths
+    if coding.options or stimuli is not None:
+        values = _on_stimuli(
+            _shown(stimuli, len(state), coding, rng), paths, session, coding, miss_rate, rng
         )
-    segments = [segment for session in schedule for segment in session]
-    if not all(1 <= state <= len(weights) and length > 0 for state, length in segments):
+    else:
+        values = _on_shaping(paths, session, miss_rate, rng)
+    columns = _option_columns(values, coding) if coding.options else _ibl_columns(values)
+    if time_paths is not None:
+        features = build_features(values, run_starts(session), coding, {})
+        columns["rt"] = draw_times(features, time_paths, rt_scale, values["choice"], rng)
+    return pd.DataFrame(
+        {"subject": name, "session": session + 1, **columns, "true_state": state + 1}
+    )
+
+
+def _coding(options: tuple[str, ...]) -> Coding:
+    """The features that the simulated table gets by default when it is read."""
+    if options and (len(set(options)) < max(len(options), 3) or NO_RESPONSE in options):
+        raise InputError(
+            f"options takes three or more different names, none of them {NO_RESPONSE}."
+        )
+    stimulus = ("stimulus",) if options else ("stimulus_left", "stimulus_right")
+    return Coding(
+        use=(*stimulus, "perseveration", "bias"),
+        steepness=0.0 if options else IBL_STEEPNESS,
+        scaling={"stimulus": (0.0, 1.0)},
+        options=options,
+        cued=bool(options),
+    )
+
+
+def _by_trial(schedule: Schedule) -> tuple[np.ndarray, np.ndarray]:
+    """Each trial's session and state, from 0."""
+    segments = [(at, state - 1, length) for at, own in enumerate(schedule) for state, length in own]
+    if not segments or not all(map(len, schedule)) or min(n for *_, n in segments) < 1:
+        raise InputError("Each session needs a segment: (state from 1, trials from 1).")
+    session, state, length = np.array(segments, dtype=int).T
+    return np.repeat(session, length), np.repeat(state, length)
+
+
+def _paths(
+    given: ArrayLike, name: str, shape: tuple[int, ...], session: np.ndarray, state: np.ndarray
+) -> np.ndarray:
+    """The weights on each trial."""
+    weights, sessions = np.asarray(given, dtype=float), session[-1] + 1
+    if weights.shape[1:] not in (shape, (sessions, *shape)) or not np.isfinite(weights).all():
+        sizes = ", ".join(map(str, shape))
+        raise InputError(
+            f"{name} must be finite, of shape (states, {sizes}) or (states, {sessions}, {sizes})."
+        )
+    if not 0 <= state.min() <= state.max() < len(weights):
         raise InputError(f"A segment is (state from 1 to {len(weights)}, trials from 1).")
-    shape = (len(weights), len(schedule), 4)
-    return np.broadcast_to(weights.reshape(len(weights), -1, 4), shape)
+    return weights[state] if weights.shape[1:] == shape else weights[state, session]
 
 
-def _run_session(rig: Shaping, weights: np.ndarray, miss_rate: float) -> Iterator[tuple]:
-    kept, history = math.exp(-FeatureSettings().perseveration_decay), 0.0
-    rig.start_session()
-    for left, right, perseveration, bias in weights:
-        side, contrast, p_left = rig.present()
-        logit = (right if side > 0 else left) * squash(contrast, IBL_STEEPNESS)
-        response = 1 if logit + perseveration * history + bias > rig.rng.logistic() else -1
-        response *= rig.rng.random() >= miss_rate
-        rig.record(side, contrast, response)
-        history = kept * history + (1 - kept) * response
-        contrasts = (np.nan, contrast) if side > 0 else (contrast, np.nan)
-        yield -response, *contrasts, 1 if response == side else -1, round(p_left, 3)
+def _random_walks(
+    shape: tuple[int, ...], state: np.ndarray, variance: float, rng: Generator
+) -> np.ndarray:
+    """As in the model, a state moves only while it is used."""
+    steps = pd.DataFrame(rng.normal(0, np.sqrt(variance), shape).reshape(len(state), -1))
+    return steps.groupby(state).cumsum().to_numpy().reshape(shape)
+
+
+def _on_shaping(paths: np.ndarray, session: np.ndarray, miss_rate: float, rng: Generator) -> Values:
+    rig = Shaping(rng)
+    sessions = np.split(paths, run_starts(session)[1:])
+    rows = [row for weights in sessions for row in run_session(rig, weights, miss_rate)]
+    side, contrast, response, p_left = np.array(rows).T
+    return {
+        "choice": np.select([response > 0, response < 0], [RIGHT, LEFT], NONE),
+        "trial_stimulus": side * contrast,
+        "answer": np.where(side > 0, RIGHT, LEFT),
+        "p_left": p_left,
+    }
+
+
+def _shown(stimuli: ArrayLike | None, length: int, coding: Coding, rng: Generator) -> Values:
+    """The stimuli and their answers. A contrast of 0 gets a side at random."""
+    given = rng.choice(coding.options, length) if stimuli is None else np.asarray(stimuli)
+    if given.shape != (length,):
+        raise InputError(f"stimuli needs one value for each of the schedule's {length:,} trials.")
+    if coding.options:
+        if ((cue := pd.Index(coding.options).get_indexer(given.astype(str))) < 0).any():
+            raise InputError(f"The stimulus {given[cue < 0][0]} is none of the options.")
+        return {"trial_stimulus": np.ones(length), "trial_cue": cue, "answer": cue}
+    if given.dtype.kind not in "iuf" or not (np.abs(given) <= 1).all():
+        raise InputError("stimuli are signed contrasts, from -1 (left) to 1.")
+    answer = np.where(given == 0, rng.integers(2, size=length), given > 0)
+    return {"trial_stimulus": given.astype(float), "answer": answer}
+
+
+def _on_stimuli(
+    shown: Values,
+    paths: np.ndarray,
+    session: np.ndarray,
+    coding: Coding,
+    miss_rate: float,
+    rng: Generator,
+) -> Values:
+    values = shown | {"choice": np.where(rng.random(len(session)) < miss_rate, NONE, 0)}
+    features = build_features(values, run_starts(session), coding, {})
+    coords = {"option": list(coding.options)} if coding.options else {}
+    trials = labelled(TRIALS, values | {"features": features, "trial_session": session + 1}, coords)
+    weights = paths.reshape(1, len(session), -1, paths.shape[-1])
+    return values | {"choice": play(trials, coding.model_dump(), weights, rng).choice[0]}
+
+
+def _ibl_columns(values: Values) -> Values:
+    choice, answer, contrast = values["choice"], values["answer"], np.abs(values["trial_stimulus"])
+    return {
+        "choice": np.select([choice == RIGHT, choice == LEFT], [-1, 1], 0),
+        "contrastLeft": np.where(answer == LEFT, contrast, np.nan),
+        "contrastRight": np.where(answer == RIGHT, contrast, np.nan),
+        "feedbackType": np.where(choice == answer, 1, -1),
+        **({"probabilityLeft": values["p_left"]} if "p_left" in values else {}),
+    }
+
+
+def _option_columns(values: Values, coding: Coding) -> Values:
+    names = np.array([*coding.options, ""], dtype=object)
+    return {
+        "choice": names[values["choice"]],
+        "stimulus": names[values["answer"]],
+        "reward": (values["choice"] == values["answer"]).astype(int),
+    }
 
 
 _LEFT_BIASED, _RIGHT_BIASED = (0.0, 0.0, 0.3, -1.7), (0.0, 0.0, 0.3, 1.7)

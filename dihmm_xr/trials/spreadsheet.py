@@ -9,11 +9,10 @@ import pandas as pd
 import xarray as xr
 
 from dihmm_xr.errors import InputError
-from dihmm_xr.schema.trials import JOIN_KEYS, TRIALS
+from dihmm_xr.schema.trials import JOIN_KEYS, TRIALS, option_names
 from dihmm_xr.trials.cells import NUMBER
 from dihmm_xr.trials.dataset import split_animals
 
-CHOICE_WORDS = np.array(["left", "right", ""], dtype=object)  # No response, -1, takes the last.
 # Where a spreadsheet would see a formula begin. With another list separator, it splits there too.
 _FORMULA = r"(^|[;\t\r\n])([ \"]*[=+\-@])"
 
@@ -23,11 +22,12 @@ def trial_table(trials: xr.Dataset, animal: str) -> pd.DataFrame:
     carried = [
         name for name, array in trials.items() if name not in TRIALS and array.dims == ("trial",)
     ]
+    words = np.array([*option_names(trials), ""], dtype=object)  # No response, -1, takes the last.
     first = {
         "animal": animal,
         "session": trials["trial_session"].to_numpy(),
         "trial": trials["trial"].to_numpy(),
-        "choice": CHOICE_WORDS[trials["choice"].to_numpy()],
+        "choice": words[trials["choice"].to_numpy()],
     }
     return pd.DataFrame(first | {name: trials[name].to_numpy() for name in (*JOIN_KEYS, *carried)})
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dihmm_xr.schema.trials import NONE, RIGHT
+from dihmm_xr.schema.trials import NO_RESPONSE, NONE, option_names, responded
 from dihmm_xr.settings.data import Role
 from dihmm_xr.trials.dataset import record_of
 from dihmm_xr.trials.features import OF_STIMULUS, Coding
@@ -22,6 +22,7 @@ FORMATS = {
 # Naive animals fall far below chance too, but not late in training and over many trials.
 SUSPECT_ACCURACY, SUSPECT_TRIALS = 0.35, 100
 FEW_TRIALS = 5
+_CHOSE = "chose "
 
 
 def describe_trials(trials: xr.Dataset, brief: bool = False) -> str:
@@ -62,22 +63,25 @@ def animal_summaries(trials: xr.Dataset) -> pd.DataFrame:
     if "answer" in trials:
         answer = trials["answer"].to_numpy()
         success = np.where(answer == NONE, np.nan, choice == answer)
-    rows = pd.DataFrame(
-        {"session": trials["trial_session"], "right": choice == RIGHT, "success": success}
-    )
-    rows.loc[choice == NONE, "success"] = np.nan
+    rows = pd.DataFrame({"session": trials["trial_session"], "choice": choice, "success": success})
+    rows.loc[~responded(trials), "success"] = np.nan
     rows["missing"] = choice == NONE
     index, names = pd.factorize(np.broadcast_to(trials["animal"].to_numpy(), len(rows)))
-    return pd.DataFrame([_summary(own) for _, own in rows.groupby(index)], index=names)
+    return pd.DataFrame(
+        [_summary(own, option_names(trials)) for _, own in rows.groupby(index)], index=names
+    )
 
 
-def _summary(rows: pd.DataFrame) -> dict[str, float]:
+def _summary(rows: pd.DataFrame, options: list[str]) -> dict[str, float]:
     fifth, responses = -(-len(rows) // 5), len(rows) - rows["missing"].sum()
     return {
         "sessions": rows["session"].nunique(),
         "trials": len(rows),
         "missing": len(rows) - responses,
-        "right": rows["right"].sum() / responses if responses else np.nan,
+        **{
+            _CHOSE + name: (rows["choice"] == at).sum() / responses if responses else np.nan
+            for at, name in enumerate(options)
+        },
         "early": rows["success"].head(fifth).mean(),
         "late": rows["success"].tail(fifth).mean(),
     }
@@ -92,7 +96,8 @@ def _reading(record: dict, coding: Coding) -> dict[str, str]:
     }
     reading["features"] = ", ".join(coding.names)
     if coding.stimulus_levels:
-        levels = listing((f"{level:.4g}" for level in coding.stimulus_levels), 25)
+        shown = (level for level in coding.stimulus_levels if level >= 0 or not coding.cued)
+        levels = "each option at " * coding.cued + listing((f"{level:.4g}" for level in shown), 25)
         reading["levels"] = f"{levels}; easy from {coding.easy:.4g}"
     else:
         reading["stimulus"] = "none, so there are no psychometric curves, types or stages"
@@ -118,7 +123,9 @@ def _scaling(coding: Coding) -> list[str]:
 def _table(animals: pd.DataFrame, has_answer: bool) -> str:
     measure = "accuracy" if has_answer else "rewarded"
     shown = animals[["sessions", "trials", "missing"]].map("{:,}".format)
-    for column, title in (("right", "right"), ("early", f"{measure} early"), ("late", "late")):
+    titles = {name: name for name in animals if str(name).startswith(_CHOSE)}
+    titles = {f"{_CHOSE}right": "right"} if len(titles) == 2 else titles
+    for column, title in (titles | {"early": f"{measure} early", "late": "late"}).items():
         if animals[column].notna().any():
             shown[title] = animals[column].map("{:.0%}".format, na_action="ignore").fillna("")
     return shown.rename_axis(columns="animal").to_string()
@@ -126,22 +133,27 @@ def _table(animals: pd.DataFrame, has_answer: bool) -> str:
 
 def _oddities(trials: xr.Dataset, animals: pd.DataFrame) -> list[str]:
     enough = animals["trials"] >= 5 * SUSPECT_TRIALS
+    options = option_names(trials)
+    shares = animals[[_CHOSE + name for name in options]]
+    sided = len(set(options) - {NO_RESPONSE}) == 2
     checks = {
-        "No response on any trial": animals["right"].isna(),
+        "No response on any trial": shares.isna().all(axis=1),
         "Names that are nearly alike, taken as different animals": (
             animals.index.str.casefold()
             .str.replace(r"[\W_]", "", regex=True)
             .duplicated(keep=False)
         ),
         f"Fewer than {FEW_TRIALS} trials, so check the name": animals["trials"] < FEW_TRIALS,
-        "Always the same choice": animals["right"].isin([0, 1]),
+        "Always the same choice": (shares == 1).any(axis=1),
         "Far below chance late in training, so check --right and --stimulus-positive": (
-            enough & (animals["late"] < SUSPECT_ACCURACY) & ("answer" in trials)
+            enough & (animals["late"] < SUSPECT_ACCURACY) & ("answer" in trials and sided)
         ),
     }
     notes = [
         f"{text}: {listing(animals.index[mask])}." for text, mask in checks.items() if mask.any()
     ]
+    if len(options) > 2 and (never := [o for o in options if not shares[_CHOSE + o].any()]):
+        notes.append(f"Options that were never chosen: {listing(never)}.")
     features = trials["features"].to_numpy()
     if unused := [
         name for name, x in zip(trials["feature"].values, features.T, strict=True) if not x.any()

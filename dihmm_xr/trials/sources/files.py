@@ -15,7 +15,7 @@ from dihmm_xr.trials.cells import natural_key
 from dihmm_xr.trials.sources import alf
 from dihmm_xr.trials.sources.grids import read_text, read_workbook
 from dihmm_xr.trials.sources.nwb import read_nwb
-from dihmm_xr.trials.sources.pattern import PathPattern
+from dihmm_xr.trials.sources.pattern import COMPRESSED, PathPattern
 from dihmm_xr.trials.table import Findings, Source, count, listing
 
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".htsv")
@@ -54,8 +54,8 @@ def read_paths(paths: list[Path], settings: DataSettings, findings: Findings) ->
 
 def read_file(file: Path, settings: DataSettings, folder: str = "") -> list[Source]:
     """The tables in one file."""
-    suffix = file.suffix.lower()
-    source = Source(str(file), pd.DataFrame(), _full(file), file.stem, folder)
+    suffix = unpacked(file).suffix.lower()
+    source = Source(str(file), pd.DataFrame(), _full(file), unpacked(file).stem, folder)
     source.untyped = suffix in (*TEXT, *WORKBOOKS)
     if suffix in WORKBOOKS:
         return _sheets(source, dict(read_workbook(file, settings)))
@@ -68,6 +68,18 @@ def read_file(file: Path, settings: DataSettings, folder: str = "") -> list[Sour
     else:
         raise InputError(DATAFRAME_ROUTE)
     return [source]
+
+
+def unpacked(file: Path) -> Path:
+    """A compressed text file's path without its last suffix, and any other as it is."""
+    inner = file.with_name(file.stem) if file.suffix.lower() in COMPRESSED else file
+    return inner if inner.suffix.lower() in TEXT else file
+
+
+def _is_table(file: Path) -> bool:
+    """A compressed copy beside its original is no further table."""
+    plain = unpacked(file)
+    return plain.suffix.lower() in READABLE and (plain == file or not plain.exists())
 
 
 def numbered(frame: pd.DataFrame) -> pd.DataFrame:
@@ -141,10 +153,10 @@ def _walk(folder: Path, settings: DataSettings, findings: Findings) -> list[Path
     if sessions := [file for file in files if alf.is_alf_file(file)]:
         return sessions
     annotations = settings.animals_table and settings.animals_table.expanduser().resolve()
-    tables = [file for file in files if file.suffix.lower() in READABLE]
+    tables = [file for file in files if _is_table(file)]
     if not tables:
         findings.problems.append(f"{folder} holds no table of trials. {DATAFRAME_ROUTE}")
-    elif others := [file.name for file in files if file.suffix.lower() not in READABLE]:
+    elif others := [file.name for file in files if not _is_table(file)]:
         findings.notes.append(f"Not tables, so not read: {listing(others, 4)}.")
     return [
         file

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from bs4 import UnicodeDammit
+from pandas.io.common import get_handle
 from python_calamine import CalamineWorkbook
 
 from dihmm_xr.errors import InputError
@@ -29,8 +30,10 @@ logging.getLogger("bs4").addHandler(logging.NullHandler())  # It warns about eve
 
 
 def read_text(path: Path, settings: DataSettings) -> pd.DataFrame:
-    """The table in a CSV or TSV file, below any title rows."""
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    """The table in a CSV or TSV file, compressed or not, below any title rows."""
+    with get_handle(path, "rb", compression="infer", is_text=False) as file:
+        content = file.handle.read()
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     return _text_table(text, settings)
 
 

@@ -7,6 +7,8 @@ from datetime import datetime
 from dihmm_xr.errors import InputError
 from dihmm_xr.trials.table import Source
 
+COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
+
 _DIRECTIVES = {"%Y": r"\d{4}", "%b": r"[^\W\d_]{3}", "%B": r"[^\W\d_]+", "%p": "[AaPp][Mm]"}
 
 
@@ -25,7 +27,8 @@ class PathPattern:
             + ("" if name is None else f"({_field_regex(spec or '')})")
             for literal, name, spec, _ in pieces
         )
-        self.regex = re.compile(rf"(?:^|/){regex}(?:\.[A-Za-z]+)?$")
+        packed = "|".join(map(re.escape, COMPRESSED))
+        self.regex = re.compile(rf"(?:^|/){regex}(?:\.[A-Za-z]+)?(?i:{packed})?$")
 
     def matches(self, path: str) -> bool:
         return self.regex.search(path) is not None

@@ -1,0 +1,74 @@
+"""What a model needs of an animal's trials, checked before any long work."""
+
+import math
+
+import numpy as np
+import xarray as xr
+
+from dihmm_xr.errors import InputError
+from dihmm_xr.sampling.stopping import MAX_DRAWS
+from dihmm_xr.schema.draws import POSTERIOR, knot_starts, output_names
+from dihmm_xr.schema.trials import responded
+from dihmm_xr.settings import Settings
+from dihmm_xr.settings.model import ModelSettings
+
+MAX_WEIGHT_BYTES = 8e9
+"""Of one animal's kept draws, unpacked. Finding its states holds a fifth or so of that at once."""
+
+# No reaction time grows on nearly every trial, and no time limit is passed on nearly every one.
+NEARLY_ALL, ENOUGH_TRIALS = 0.9, 30
+
+
+def check_fit(name: str, trials: xr.Dataset, settings: Settings) -> None:
+    """Refuse reaction times that cannot be used, and more weights than memory should hold."""
+    if settings.model.reaction_times:
+        _check_times(name, trials, settings.model)
+    _check_size(name, trials, settings)
+
+
+def _check_times(name: str, trials: xr.Dataset, model: ModelSettings) -> None:
+    if "rt" not in trials:
+        raise InputError(
+            "Reaction times were asked for, but no column is recognised as holding them. Give "
+            "--column rt=NAME, or --column rt=END-START for the difference of two."
+        )
+    times = trials["rt"].to_numpy()[responded(trials)]
+    if not (times := times[times > 0]).size:
+        raise InputError(
+            f"Reaction times were asked for, but {name} has no response with a time above 0. Give "
+            "another --column rt=NAME, or leave the animal out with --exclude-animal."
+        )
+    if len(times) >= ENOUGH_TRIALS and (np.diff(times) > 0).mean() > NEARLY_ALL:
+        raise InputError(
+            f"The reaction times of {name} grow from trial to trial, as a clock does. Give "
+            "--column rt=END-START for the difference of two columns."
+        )
+    if model.rt_timeout and (times >= model.rt_timeout).mean() > NEARLY_ALL:
+        raise InputError(
+            f"Nearly all reaction times of {name} reach --rt-timeout {model.rt_timeout:g}: their "
+            f"median is {np.median(times):g}. Give the limit in the data's units."
+        )
+
+
+def _check_size(name: str, trials: xr.Dataset, settings: Settings) -> None:
+    model = settings.model
+    sizes = {
+        "chains": settings.sampler.chains,
+        "labels": model.labels,
+        "sessions": trials.sizes["session"],
+        "knots": len(knot_starts(trials, model)),
+        "outputs": len(output_names(trials, model)),
+        "features": trials.sizes["feature"],
+    }
+    size = math.prod(sizes.values()) * MAX_DRAWS * np.dtype(POSTERIOR["weights"].dtype).itemsize
+    if size <= MAX_WEIGHT_BYTES or sizes["knots"] * sizes["outputs"] == 1:
+        return
+    remedy = "Use fewer features, model.labels, --sessions or --chains."
+    if knots := int(sizes["knots"] * MAX_WEIGHT_BYTES / size):
+        longest = np.bincount(trials["trial_session"].to_numpy()).max()
+        remedy = f"Give a --knot-spacing of {math.ceil(longest / knots):,} or more. Or: {remedy}"
+    raise InputError(
+        f"The weights of {name} would take {size / 1e9:,.1f} GB, and the limit is "
+        f"{MAX_WEIGHT_BYTES / 1e9:g}: {MAX_DRAWS:,} draws times "
+        f"{', '.join(f'{count:,} {what}' for what, count in sizes.items() if count > 1)}. {remedy}"
+    )

@@ -1,0 +1,100 @@
+"""Several sessions on one day, where no column names the sessions."""
+
+import numpy as np
+import pandas as pd
+
+from dihmm_xr.settings.data import DataSettings
+from dihmm_xr.trials.cells import as_labels
+from dihmm_xr.trials.clocks import as_seconds, clock_columns, tells_time
+from dihmm_xr.trials.identity import MAX_SESSIONS_A_DAY
+from dihmm_xr.trials.names import RUN_NAMES, key_of
+from dihmm_xr.trials.roles import Roles
+from dihmm_xr.trials.table import Findings, Table, count, group_index, run_starts
+
+MINUTE = 60.0
+# A pause is suspect from this length, and only if it is this many usual steps: units are unknown.
+LONG_PAUSE, USUAL_STEPS = 30 * MINUTE, 100
+# A few times a day, this far apart and each on several rows, are those at which sessions began.
+STARTS_APART = 10 * MINUTE
+
+
+def split_at_pauses(
+    table: Table, roles: Roles, settings: DataSettings, findings: Findings
+) -> Table:
+    """Divide the sessions of a table that is in order of `rank`, or say why it may be needed."""
+    guessed = (
+        table.format == "generic"
+        and "session" not in {*roles, *settings.columns, *table.sources[0].stated}
+        and ("date" in roles or len(table.sources) == 1)
+    )
+    if not guessed and settings.session_gap is None:
+        return table
+    rank = table.keys["rank"]
+    for column in clock_columns(table, roles):
+        seconds = as_seconds(table.frame[column], rank)
+        if np.isfinite(seconds).all():
+            order = np.lexsort((seconds, rank))
+            gaps = np.where(np.diff(rank, prepend=-1) == 0, np.diff(seconds[order], prepend=0), 0)
+            if (pauses := _pauses(table.take(order), column, gaps, settings, findings)).any():
+                findings.notes.append(
+                    f"By {column}, {count(pauses.sum(), 'pause')} began a session."
+                )
+                return _divided(table, order, pauses)
+            if gaps.any():
+                break
+    else:
+        if settings.session_gap is not None:
+            findings.problems.append("--session-gap needs each trial's time, in a column `time`.")
+    if guessed and "date" in roles and settings.session_gap is None:
+        _check_runs(table, roles["date"].columns[0], findings)
+    return table
+
+
+def _pauses(
+    table: Table, column: str, gaps: np.ndarray, settings: DataSettings, findings: Findings
+) -> np.ndarray:
+    """The rows, in the clock's order, at which a further session begins."""
+    if settings.session_gap is not None:
+        return gaps > settings.session_gap * MINUTE
+    changes = gaps > 0
+    few = np.bincount(table.keys["rank"], changes).max() < MAX_SESSIONS_A_DAY
+    shared = np.median(gaps) == 0 and (gaps[changes] >= STARTS_APART).all()
+    if few and shared and tells_time(table.frame[column]):
+        return changes
+    if (long := gaps >= max(LONG_PAUSE, USUAL_STEPS * np.median(gaps))).any():
+        findings.problems.append(
+            f"There is no session column, and {column} jumps by {gaps[long][0] / MINUTE:,.0f} "
+            f"minutes in {table.places(long)}. If a session starts there, give --session-gap "
+            f"{LONG_PAUSE / MINUTE:g}: a pause of more minutes then starts one. If none does, give "
+            "--column session= to keep the sessions whole."
+        )
+    return np.zeros(len(table), bool)
+
+
+def _divided(table: Table, order: np.ndarray, pauses: np.ndarray) -> Table:
+    """A day's later sessions get its label with (2), (3) and so on."""
+    old, rank = table.keys["rank"], np.empty(len(table), int)
+    rank[order] = old + np.cumsum(pauses)
+    table = table.with_keys(rank=rank, day=old).take(np.argsort(rank, kind="stable"))
+    starts = run_starts(table.keys["rank"])
+    parts = pd.Series(starts).groupby(table.keys["day"][starts]).cumcount() + 1
+    labels = [
+        label if part == 1 else f"{label} ({part})"
+        for label, part in zip(table.keys["session"][starts], parts, strict=True)
+    ]
+    index, texts = pd.factorize(np.array(labels, dtype=object))
+    session = pd.Categorical.from_codes(index[table.keys["rank"]], pd.Index(texts, dtype=object))
+    return table.with_keys(session=session)
+
+
+def _check_runs(table: Table, date: str, findings: Findings) -> None:
+    """A column such as `run` with a few values a day may count the day's sessions."""
+    rank = table.keys["rank"]
+    for name in (name for name in table.frame if key_of(name) in RUN_NAMES):
+        runs = group_index(rank, as_labels(table.frame[name])[0]).max() + 1
+        if rank.max() + 1 < runs <= MAX_SESSIONS_A_DAY * (rank.max() + 1):
+            findings.problems.append(
+                f"There is no session column, and {name} changes within a {date}. Give "
+                f"--column session={date}+{name} if those are sessions, or else "
+                f"--column session={date}"
+            )
