@@ -2,11 +2,7 @@
 
 from pathlib import Path
 
-import holoviews as hv
-import hvplot
-
 import dihmm_xr as dx
 
-hvplot.extension("matplotlib")
 figure = dx.open_study("stores/demo.zarr").plot.overview("sim_2")
-hv.save(figure, Path(__file__).parents[1] / "docs/overview.png", dpi=130)
+dx.save_figure(figure, Path(__file__).parents[1] / "docs/overview.png", dpi=200)

@@ -41,7 +41,7 @@ def report(
     ] = None,
     animal: Animals = None,
 ) -> None:
-    """Write one offline HTML file with each animal's states and diagnostics.
+    """Write one offline HTML file with the population, and each animal's states and diagnostics.
 
     Example: `dihmm report stores/mice.zarr --to report.html`
     """
@@ -55,5 +55,6 @@ def report(
 def _print_notices(study: "Study", animals: list[str] | None) -> None:
     from dihmm_xr.study.summary import notices
 
-    for notice in notices(study.store, animals or None):
+    fitted = [name for name in animals if name in study.store.records] if animals else None
+    for notice in notices(study.store, fitted):
         print(f"\n{notice}")

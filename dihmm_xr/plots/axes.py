@@ -1,10 +1,16 @@
 """The axes that several figures share."""
 
+import math
+
 import numpy as np
 import xarray as xr
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
-from dihmm_xr.plots.marks import Axis, Ticks
+from dihmm_xr.plots.marks import Axis, Ticks, around
+from dihmm_xr.trials.levels import trial_levels
+
+SHARE_TICKS = [(0.0, "0"), (0.5, "0.5"), (1.0, "1")]
 
 
 def counting_axis(label: str, count: int, most_ticks: int = 20) -> Axis:
@@ -14,20 +20,42 @@ def counting_axis(label: str, count: int, most_ticks: int = 20) -> Axis:
     return Axis(label, (0.5, count + 0.5), [(number, str(number)) for number in numbers])
 
 
-def seen_levels(trials: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """The study's stimulus levels that this animal met, and the session in which each came."""
-    levels, shown = trials["stimulus"].values, trials["trial_stimulus"].values
-    known = np.isfinite(shown)
-    if not known.any():
-        return levels, np.ones(len(levels), int)
-    nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, shown[known])
-    seen, first = np.unique(nearest, return_index=True)
-    return levels[seen], trials["trial_session"].values[known][first]
+def log_axis(label: str, values: ArrayLike) -> Axis:
+    """A logarithmic axis around the positive values, with round ticks however short it is."""
+    array = np.asarray(values, float)
+    low, high = around(np.log10(array[array > 0]))
+    low, high = min(low, high - 0.25), max(high, low + 0.25)
+    decades = 10.0 ** np.arange(np.floor(low), high)
+    for multiples in ([1], [1, 3], [1, 2, 5], [1, 1.5, 2, 3, 5, 7]):
+        places = [at for at in np.outer(decades, multiples).flat if low <= np.log10(at) <= high]
+        if len(places) >= 3:
+            break
+    ticks = [(float(at), f"{at:,g}") for at in places[:: len(places) // 6 + 1]]
+    return Axis(label, (10**low, 10**high), ticks, log=True)
+
+
+def trial_places(trials: xr.Dataset, levels: np.ndarray) -> np.ndarray:
+    """Where each trial lies on the `stimulus_axis` of these levels; NaN if that is unknown."""
+    if _are_words(levels):
+        every = trials["stimulus"].values
+        return np.append(np.isin(every, levels).cumsum() - 1, np.nan)[trial_levels(trials)]
+    return np.interp(trials["trial_stimulus"].values, levels, np.arange(len(levels)))
 
 
 def stimulus_axis(levels: np.ndarray, most_ticks: int) -> Axis:
     """Levels lie evenly spaced at 0, 1, ..., as in the paper: the weak ones would crowd at 0."""
-    return Axis("Stimulus", (-0.6, len(levels) - 0.4), _symmetric_ticks(levels, most_ticks))
+    limits = (-0.6, len(levels) - 0.4)
+    if not _are_words(levels):
+        return Axis("Stimulus", limits, _symmetric_ticks(levels, most_ticks))
+    # No word can be told from its neighbours, so more of them are shown, and turned if need be.
+    ticks = [(float(at), str(word)) for at, word in enumerate(levels)]
+    ticks = ticks[:: math.ceil(len(ticks) / (2 * most_ticks))]
+    return Axis("Stimulus", limits, ticks, slanted=sum(len(t) for _, t in ticks) > 4 * most_ticks)
+
+
+def _are_words(levels: np.ndarray) -> bool:
+    """As they are where a cue names an option."""
+    return levels.dtype.kind not in "fiu"
 
 
 def _symmetric_ticks(levels: np.ndarray, most: int) -> Ticks:

@@ -2,6 +2,7 @@
 
 import math
 import uuid
+from html import escape
 from typing import Any, Self
 
 import holoviews as hv
@@ -38,7 +39,10 @@ def draw(figure: Figure, title: str) -> hv.Layout:
             x, legend = shared if panel.linked else _axis_name(), any(panel is k for k in keyed)
             cells.append(_panel(panel, x, _axis_name(), legend=legend))
         cells += [_Gap() for _ in range(columns - len(row))]
-    layout = hv.Layout(cells).cols(columns).opts(title=_literal(title))
+    # On Bokeh, a layout's title is HTML.
+    layout = (
+        hv.Layout(cells).cols(columns).opts(title=_literal(escape(title) if _on_bokeh() else title))
+    )
     if not _on_bokeh():
         # HoloViews scales the whole grid from the size of its widest column.
         inches = (max(panel.width for panel in figure[-1]) + AXIS_ROOM) / PIXELS_AN_INCH
@@ -132,5 +136,6 @@ def _on_bokeh() -> bool:
 
 
 def _literal(text: str) -> str:
-    """HoloViews would read braces in a title as fields to fill."""
+    """HoloViews would read braces as fields to fill, and Matplotlib $x$ as a formula."""
+    text = text if _on_bokeh() else text.replace("$", r"\$")
     return text.replace("{", "{{").replace("}", "}}")

@@ -58,15 +58,36 @@ def save_figure(
         The file.
     """
     path, (marks, own_title) = Path(path).expanduser(), _description(figure)
-    kind = path.suffix.lower().removeprefix(".")
-    _check(path, kind, width, dpi)
+    check_figure_path(path)
+    _check_size(width, dpi)
+    kind = path.suffix[1:].lower()
+    content = printed(marks, own_title if title is None else title, kind, width, dpi)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return path
+
+
+def check_figure_path(path: Path) -> None:
+    """Make sure, before any long work, that saving a figure there can work and loses nothing."""
+    if path.suffix[1:].lower() not in _METADATA:
+        raise InputError(f"Cannot write {path}: its name must end in .svg, .pdf or .png.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"Cannot write {path}: {folder} is no folder that you can write to.")
+    held = path.read_bytes() if path.is_file() else b""
+    if path.is_dir() or (held and SIGNATURE.encode() not in held):
+        raise InputError(f"{path} is not a figure of ours, and would be lost. Write elsewhere.")
+
+
+def printed(
+    figure: Figure, title: str, kind: str, width: float | None = None, dpi: int = 600
+) -> bytes:
+    """The content of the file that `save_figure` writes."""
     file = io.BytesIO()
     with matplotlib.style.context(["default", STYLE]):
-        page = compose(marks, own_title if title is None else title, width and width * MILLIMETRE)
+        page = compose(figure, title, width and width * MILLIMETRE)
         page.savefig(file, format=kind, dpi=dpi, metadata=_METADATA[kind])
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(file.getvalue())
-    return path
+    return file.getvalue()
 
 
 def _description(figure: Any) -> tuple[Figure, str]:
@@ -82,15 +103,8 @@ def _description(figure: Any) -> tuple[Figure, str]:
     )
 
 
-def _check(path: Path, kind: str, width: float | None, dpi: int) -> None:
-    if kind not in _METADATA:
-        raise InputError(f"Cannot write {path}: its name must end in .svg, .pdf or .png.")
+def _check_size(width: float | None, dpi: int) -> None:
     if width is not None and not WIDTHS[0] <= width <= WIDTHS[1]:
         raise InputError("`width` is in millimetres, from {} to {}.".format(*WIDTHS))
     if not RESOLUTIONS[0] <= dpi <= RESOLUTIONS[1]:
         raise InputError("`dpi` must be from {} to {}.".format(*RESOLUTIONS))
-    held = path.read_bytes() if path.is_file() else b""
-    if path.is_dir() or (held and SIGNATURE.encode() not in held):
-        raise InputError(
-            f"{path} is not a figure of ours, and would be lost. Write somewhere else."
-        )

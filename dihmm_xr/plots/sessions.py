@@ -1,60 +1,57 @@
 """One session trial by trial: the paper's Fig. 3."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import xarray as xr
 
+from dihmm_xr.analysis.levels import seen_levels
 from dihmm_xr.plots import colours
-from dihmm_xr.plots.axes import counting_axis, seen_levels, stimulus_axis
+from dihmm_xr.plots.axes import SHARE_TICKS, counting_axis, log_axis, stimulus_axis, trial_places
 from dihmm_xr.plots.marks import Axis, Figure, Mark, Marker, Panel, strokes
+from dihmm_xr.posterior.predictions import Design, knots_of
+from dihmm_xr.schema.draws import TIME_OUTPUT
 from dihmm_xr.schema.states import UNASSIGNED
-from dihmm_xr.schema.trials import LEFT, NONE, RIGHT
+from dihmm_xr.schema.trials import NO_RESPONSE, NONE, option_names
 
 WIDTH = 940
 # A state with no trial in the session is drawn if some trial is at least this connected to it.
 LEAST_CONNECTION = 0.2
 
-_CHOICES: dict[int, tuple[str, str, Marker]] = {
-    LEFT: ("Chose left", colours.LEFT_CHOICE, "square"),
-    RIGHT: ("Chose right", colours.RIGHT_CHOICE, "circle"),
-    NONE: ("No response", "#aaaaaa", "circle"),
-}
-_SHARE_TICKS = [(0.0, "0"), (0.5, "0.5"), (1.0, "1")]
+_MARKERS: tuple[Marker, ...] = ("square", "circle", "triangle", "diamond")
+
+
+def has_times(states: xr.Dataset) -> bool:
+    """Whether the states were fitted with reaction times."""
+    return "output" in states.coords and states["output"].values[-1] == TIME_OUTPUT
 
 
 class SessionFigures:
     """An animal's sessions, with what their figures have in common worked out once."""
 
     def __init__(self, trials: xr.Dataset, states: xr.Dataset) -> None:
-        self.session, self.choice = trials["trial_session"].values, trials["choice"].values
-        self.state, self.connection = states["trial_state"].values, states["connection"].values
-        self.p_right = None if "stimulus" in trials.coords else states["p_right"].values
-        if self.p_right is None:
-            levels, _ = seen_levels(trials)
-            row = np.interp(trials["trial_stimulus"].values, levels, np.arange(len(levels)))
-            # The two choices lie a little apart, so that neither covers the other.
-            self.height = row + np.select(
-                [self.choice == LEFT, self.choice == RIGHT], [-0.15, 0.15]
-            )
-            self.choice_axis = stimulus_axis(levels, most_ticks=15)
-        else:
-            self.height = np.select([self.choice == LEFT, self.choice == RIGHT], [-0.1, 1.1], -0.2)
-            self.choice_axis = Axis("P(right)", (-0.28, 1.2), _SHARE_TICKS)
+        self._session = trials["trial_session"].values
+        self._state, self._connection = states["trial_state"].values, states["connection"].values
+        self._below: list[_Choices | _Times] = [_Choices(trials, states)]
+        self._below += [_Times(trials, states)] if has_times(states) else []
 
     def __call__(self, session: int) -> Figure:
-        """How connected each trial is to each state, above the stimuli and the choices."""
-        within = slice(*np.searchsorted(self.session, [session, session + 1]))
-        x = counting_axis("Trial of the session", within.stop - within.start, most_ticks=12)
-        unlabelled, y = Axis("", x.limits, x.ticks), Axis("Connection", (-0.04, 1.38), _SHARE_TICKS)
-        states, choices = list(self._state_marks(within)), list(self._choice_marks(within))
-        return [
-            [Panel(unlabelled, y, WIDTH, 140, states, linked=True)],
-            [Panel(x, self.choice_axis, WIDTH, 190, choices, linked=True)],
+        """How connected each trial is to each state, above the stimuli, choices and times."""
+        within = slice(*np.searchsorted(self._session, [session, session + 1]))
+        x = counting_axis("", within.stop - within.start, most_ticks=12)
+        y, marks = Axis("Connection", (-0.04, 1.38), SHARE_TICKS), list(self._state_marks(within))
+        panels = [Panel(x, y, WIDTH, 140, marks, linked=True)]
+        panels += [
+            Panel(x, part.axis, WIDTH, part.pixels, list(part.marks(within)), linked=True)
+            for part in self._below
         ]
+        panels[-1] = replace(panels[-1], x=replace(x, label="Trial of the session"))
+        return [[panel] for panel in panels]
 
     def _state_marks(self, within: slice) -> Iterator[Mark]:
-        state, connection = self.state[within], self.connection[within]
+        state, connection = self._state[within], self._connection[within]
         starts = np.flatnonzero(np.diff(state, prepend=-1))
         runs = np.column_stack([starts, np.append(starts[1:], len(state))]) + 0.5
         near = np.flatnonzero(connection.max(axis=0) >= LEAST_CONNECTION) + 1
@@ -64,20 +61,83 @@ class SessionFigures:
                 x, bottom, top = strokes(own, 1.08, 1.2)
                 yield Mark("band", x, bottom, colour, top=top)
             x, y = _corners(connection[:, number - 1])
-            yield Mark("line", x, y, colour, size=2.5, label=f"State {number}")
+            yield Mark("line", x, y, colour, size=2.5 if own.size else 1, label=f"State {number}")
         named = (np.diff(runs).ravel() > len(state) / 80) & (state[starts] != UNASSIGNED)
         if named.any():
             middle, names = runs[named].mean(axis=1), state[starts][named].astype(str).tolist()
             yield Mark("text", middle, np.full(len(middle), 1.3), text=names, size=11)
 
-    def _choice_marks(self, within: slice) -> Iterator[Mark]:
-        choice, height = self.choice[within], self.height[within]
-        if self.p_right is not None:
-            x, y = _corners(self.p_right[within])
-            yield Mark("line", x, y, colours.GREY, size=1, label="Model")
-        for code, (label, colour, marker) in _CHOICES.items():
+
+class _Choices:
+    """Each choice at its stimulus or, in a task without one, beside the model's probabilities."""
+
+    pixels = 190
+
+    def __init__(self, trials: xr.Dataset, states: xr.Dataset) -> None:
+        self._choice, self._names = trials["choice"].values, option_names(trials)
+        self._colours, count = colours.options(self._names), len(self._names)
+        self._lines: list[tuple[np.ndarray, str, str]] = []
+        if "stimulus" in trials.coords:
+            levels, _ = seen_levels(trials)
+            row = trial_places(trials, levels)
+            # The choices lie a little apart, so that none covers another.
+            offsets = np.append(0.6 * ((np.arange(count) + 0.5) / count - 0.5), 0)
+            self._height = row + offsets[self._choice]
+            self.axis = replace(stimulus_axis(levels, most_ticks=15), slanted=False)
+        elif "p_option" in states:
+            self._height = 1.1 + 0.08 * np.where(self._choice == NONE, count, self._choice)
+            self.axis = Axis("Model's P(choice)", (-0.04, 1.2 + 0.08 * count), SHARE_TICKS)
+            lines = zip(states["p_option"].values.T, self._colours, strict=True)
+            self._lines = [(probability, colour, "") for probability, colour in lines]
+        else:
+            self._height = np.array([-0.1, 1.1, -0.2])[self._choice]
+            self.axis = Axis("P(right)", (-0.28, 1.2), SHARE_TICKS)
+            self._lines = [(states["p_right"].values, colours.GREY, "Model")]
+
+    def marks(self, within: slice) -> Iterator[Mark]:
+        choice, height = self._choice[within], self._height[within]
+        for probability, colour, label in self._lines:
+            x, y = _corners(probability[within])
+            yield Mark("line", x, y, colour, size=1, label=label)
+        kinds = [*zip(range(len(self._names)), self._names, self._colours, cycle(_MARKERS))]
+        for code, name, colour, marker in [
+            *kinds,
+            (NONE, NO_RESPONSE, colours.NO_CHOICE, "circle"),
+        ]:
+            label = "No response" if name == NO_RESPONSE else f"Chose {name}"
             if (at := np.flatnonzero((choice == code) & np.isfinite(height))).size:
-                yield Mark("dots", at + 1, height[at], colour, size=4, marker=marker, label=label)
+                size = 4 if marker in _MARKERS[:2] else 5.5
+                yield Mark(
+                    "dots", at + 1, height[at], colour, size=size, marker=marker, label=label
+                )
+
+
+class _Times:
+    """Each reaction time in the colour of its state, over the median that the state predicts."""
+
+    pixels = 150
+
+    def __init__(self, trials: xr.Dataset, states: xr.Dataset) -> None:
+        times, design = trials["rt"].values, Design.of(trials, knots_of(states))
+        self._times, self._state = np.where(times > 0, times, np.nan), states["trial_state"].values
+        weights = states["weights_mean"].values[design.session, self._state - 1, design.knot, -1]
+        self._predicted = (weights * design.features).sum(axis=1)
+        self._stretch = self._state * (design.knot.max() + 1) + design.knot
+        self.axis = log_axis("Reaction time", self._times)
+
+    def marks(self, within: slice) -> Iterator[Mark]:
+        times, state = self._times[within], self._state[within]
+        starts = np.flatnonzero(np.diff(self._stretch[within], prepend=-1))
+        runs = np.column_stack([starts, np.append(starts[1:], len(state))]) + 0.5
+        # Averaged until the state or the knot changes, as it jumps with every stimulus.
+        level = np.exp(np.add.reduceat(self._predicted[within], starts) / np.diff(runs).ravel())
+        for number in np.unique(state):
+            at = np.flatnonzero((state == number) & np.isfinite(times))
+            colour = colours.NO_CHOICE if number == UNASSIGNED else colours.series(number)
+            yield Mark("dots", at + 1, times[at], colour, size=4, alpha=0.7)
+        if (assigned := state[starts] != UNASSIGNED).any():
+            x, y = strokes(runs[assigned], level[assigned, None])
+            yield Mark("line", x, y, label="The state's median time")
 
 
 def _corners(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

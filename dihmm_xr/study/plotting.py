@@ -4,10 +4,13 @@ import holoviews as hv
 import xarray as xr
 
 from dihmm_xr.errors import InputError
-from dihmm_xr.plots import chains, overview
+from dihmm_xr.plots import chains, weights
+from dihmm_xr.plots.animal import title_of
 from dihmm_xr.plots.hv import draw
 from dihmm_xr.plots.marks import Figure
+from dihmm_xr.plots.overview import overview
 from dihmm_xr.plots.sessions import SessionFigures
+from dihmm_xr.plots.state import nearest_session, one_state
 from dihmm_xr.store import Store
 from dihmm_xr.study.animal import load_summaries
 
@@ -16,6 +19,7 @@ class Plots:
     """Figures of one animal. Each title gives the fit's verdict, and the mode with its share.
 
     `mode` and `draws` choose the draws that define the states, as in `Study.sel`.
+    `dihmm_xr.save_figure` writes any of them as SVG, PDF or PNG.
     """
 
     def __init__(self, store: Store) -> None:
@@ -26,26 +30,56 @@ class Plots:
     ) -> hv.Layout:
         """Performance, stages, and each state's shares and psychometric curves: Fig. 2."""
         states = load_summaries(self._store, str(animal), mode, draws)
-        return self._draw(
-            overview.overview(self._read(animal, "trials"), states), animal, _origin(states)
-        )
+        return self._draw(overview(self._read(animal, "trials"), states), animal, states=states)
 
     def session(
         self, animal: str, session: int, *, mode: int = 1, draws: xr.DataArray | None = None
     ) -> hv.Layout:
         """One session's trials: their connection to each state, stimuli and choices: Fig. 3."""
         states = load_summaries(self._store, str(animal), mode, draws)
-        if session not in range(1, (count := states.sizes["session"]) + 1):
-            raise InputError(f"Animal {animal!r} has no session {session!r}, only 1 to {count}.")
+        session = _checked(animal, states, "session", session)
         figure = SessionFigures(self._read(animal, "trials"), states)(session)
-        return self._draw(figure, animal, f"session {session}, {_origin(states)}")
+        return self._draw(figure, animal, f"session {session}", states)
+
+    def state(
+        self,
+        animal: str,
+        state: int,
+        session: int | None = None,
+        *,
+        mode: int = 1,
+        draws: xr.DataArray | None = None,
+    ) -> hv.Layout:
+        """One state's curve against its choices, and its weights over training, with bands.
+
+        The curve is that of `session`, by default the one in which the state has most share.
+        """
+        states = load_summaries(self._store, str(animal), mode, draws)
+        state = _checked(animal, states, "state", state)
+        session = None if session is None else _checked(animal, states, "session", session)
+        nearest = nearest_session(states, state, session)
+        if session not in (None, nearest):
+            raise InputError(
+                f"Animal {animal!r} does not use state {state} in session {session}. "
+                f"The nearest that does is {nearest}."
+            )
+        figure = one_state(self._read(animal, "trials"), states, state, nearest)
+        return self._draw(figure, animal, f"state {state}", states)
 
     def weights(
         self, animal: str, *, mode: int = 1, draws: xr.DataArray | None = None
     ) -> hv.Layout:
-        """Each state's weights by session, with credible intervals."""
+        """Each state's weights by session, or by knot, with credible intervals."""
         states = load_summaries(self._store, str(animal), mode, draws)
-        return self._draw(overview.weights(states), animal, _origin(states))
+        figure = weights.weights(self._read(animal, "trials"), states)
+        return self._draw(figure, animal, states=states)
+
+    def drift(self, animal: str, *, mode: int = 1, draws: xr.DataArray | None = None) -> hv.Layout:
+        """The learned variances of the weights' steps, with credible intervals."""
+        states = load_summaries(self._store, str(animal), mode, draws)
+        if not (figure := weights.drift(states)):
+            raise InputError("These animals were fitted with a fixed drift: `learn_drift` is off.")
+        return self._draw(figure, animal, "learned drift", states)
 
     def traces(self, animal: str) -> hv.Layout:
         """The monitored statistics along each chain."""
@@ -60,10 +94,14 @@ class Plots:
     def _read(self, animal: str, group: str) -> xr.Dataset:
         return self._store.read(str(animal), group, dask=False)
 
-    def _draw(self, figure: Figure, animal: str, subject: str) -> hv.Layout:
-        return draw(figure, f"{animal} ({self._store.records[str(animal)].verdict}): {subject}")
+    def _draw(
+        self, figure: Figure, animal: str, subject: str = "", states: xr.Dataset | None = None
+    ) -> hv.Layout:
+        verdict = str(self._store.records[str(animal)].verdict)
+        return draw(figure, title_of(animal, verdict, subject, states))
 
 
-def _origin(states: xr.Dataset) -> str:
-    source = f"mode {states.attrs['mode']}" if "mode" in states.attrs else "your choice"
-    return f"{source}, {states.attrs['mode_share']:.0%} of the draws"
+def _checked(animal: str, states: xr.Dataset, dim: str, number: int) -> int:
+    if number not in range(1, (count := states.sizes[dim]) + 1):
+        raise InputError(f"Animal {animal!r} has no {dim} {number!r}, only 1 to {count}.")
+    return int(number)

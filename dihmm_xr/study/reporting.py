@@ -1,16 +1,20 @@
 """A store's report."""
 
 from pathlib import Path, PurePath
+from typing import Any
 
-from dihmm_xr.plots.report import SIGNATURE, Animal, render_report
+from dihmm_xr.plots.animal import Animal
+from dihmm_xr.plots.report import SIGNATURE, Contents, animal_section, render_report
 from dihmm_xr.posterior.sessions import SESSION_INPUTS
+from dihmm_xr.sampling.cluster import map_tasks
 from dihmm_xr.schema.states import COOCCUPANCY
 from dihmm_xr.store import Store
 from dihmm_xr.study import summary
-from dihmm_xr.study.animal import load_summaries
+from dihmm_xr.study.analyses import Analyses
+from dihmm_xr.study.animal import load_summaries, verdict_of
 from dihmm_xr.study.outputs import claim
 from dihmm_xr.study.selection import animal_names
-from dihmm_xr.study.selectors import Selector
+from dihmm_xr.study.selectors import Selector, as_text, named
 
 
 def write_report(store: Store, to: Path | None, animal: Selector[str]) -> Path:
@@ -19,18 +23,67 @@ def write_report(store: Store, to: Path | None, animal: Selector[str]) -> Path:
     if path.is_dir():
         path /= _default_path(store).name
     claim(path, SIGNATURE, "a report")
-    names = list(store.records) if animal is None else animal_names(store, animal)
-    table = summary.animal_table(store, names)
-    page = render_report(
-        PurePath(store.location).name,
-        table,
-        summary.notices(store, names),
-        (_load(store, name) for name in names if store.records[name].finished),
-        store.settings.model_dump(mode="json", exclude={"data"}),
-        summary.annotation_columns(table),
-    )
+    names, context_only = _chosen(store, animal)
+    shown = [(store, name) for name in names + context_only if _has_section(store, name)]
+    sections = map_tasks(_section, shown, workers=1, label="animals")
+    page = render_report(_contents(store, names, context_only), sections)
     path.write_text(page, encoding="utf-8")
     return path
+
+
+def load_animal(store: Store, name: str) -> Animal:
+    """What the figures need of a finished animal, with the states of its leading mode."""
+    of_trials = [*SESSION_INPUTS, "trial_stimulus", "trial_level", "easy"]
+    of_trials += ["rt", "features"] if store.settings.model.reaction_times else []
+    return Animal(
+        name,
+        verdict_of(store.records[name]),
+        summary.notices(store, [name]),
+        store.load(name, "trials", of_trials),
+        load_summaries(store, name),
+        store.load(name, "cooccupancy", COOCCUPANCY.keys() - {"shares"}),
+        store.load(name, "sample_stats"),
+    )
+
+
+def _chosen(store: Store, animal: Selector[str]) -> tuple[list[str], list[str]]:
+    """The animals that the diHMM was or is to be fitted to, and those with a context fit alone."""
+    others = sorted(name for name in store.parts.keys() - store.records if store.has_context(name))
+    if animal is None:
+        return list(store.records), others
+    if isinstance(animal := as_text(animal, "animal"), slice):
+        return animal_names(store, animal), []
+    others = [name for name in others if name in named(animal)]
+    rest = [name for name in named(animal) if name not in others]
+    return animal_names(store, rest) if rest or not others else [], others
+
+
+def _has_section(store: Store, name: str) -> bool:
+    return _has_states(store, name) or store.has_context(name)
+
+
+def _has_states(store: Store, name: str) -> bool:
+    return name in store.records and store.records[name].finished
+
+
+def _section(store: Store, name: str) -> dict[str, Any]:
+    animal = load_animal(store, name) if _has_states(store, name) else None
+    return animal_section(
+        name, animal, [store.load_context(name)] if store.has_context(name) else []
+    )
+
+
+def _contents(store: Store, names: list[str], context_only: list[str]) -> Contents:
+    table = summary.animal_table(store, names).reindex(names + context_only)
+    is_population = sum(_has_states(store, name) for name in names) > 1
+    return Contents(
+        PurePath(store.location).name,
+        summary.notices(store, names),
+        table.fillna({"verdict": "context fit only"}),
+        summary.annotation_columns(table),
+        list(Analyses(store, names).main().values()) if is_population else [],
+        store.settings.model_dump(mode="json", exclude={"data"}) if names else {},
+    )
 
 
 def _default_path(store: Store) -> Path:
@@ -38,14 +91,3 @@ def _default_path(store: Store) -> Path:
     location = Path(store.location)
     folder = Path() if "://" in store.location else location.parent
     return folder / f"{location.name.removesuffix('.zarr')}.html"
-
-
-def _load(store: Store, name: str) -> Animal:
-    return Animal(
-        name,
-        store.load(name, "trials", (*SESSION_INPUTS, "trial_stimulus", "easy")),
-        load_summaries(store, name),
-        store.load(name, "cooccupancy", COOCCUPANCY.keys() - {"shares"}),
-        store.load(name, "sample_stats"),
-        summary.notices(store, [name]),
-    )
