@@ -9,10 +9,13 @@ WORK = "work"
 RUNS = f"{WORK}/runs"
 LEASES = f"{WORK}/leases"
 WRITERS = f"{WORK}/writers"
+CONTEXTS = f"{WORK}/contexts"
+FIRST_SETTINGS = f"{WORK}/settings"
 
 FOLDERS = (ANIMALS, WORK, RUNS, LEASES, WRITERS)
 
 CHECKPOINTS = "checkpoints"
+CONTEXT = "context"
 
 
 def home(part: str) -> str:

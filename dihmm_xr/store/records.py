@@ -68,4 +68,15 @@ class Record:
         return {name: getattr(self, name) for name in _STORED}
 
 
+def placeholder(name: str) -> Attributes:
+    """The attributes of an animal's group while it holds a context fit and nothing else."""
+    return {"name": name, "status": _UNFITTED}
+
+
+def is_placeholder(attributes: object) -> bool:
+    """Whether a group's attributes stand in for a record."""
+    return isinstance(attributes, dict) and attributes.get("status") == _UNFITTED
+
+
+_UNFITTED = "unfitted"
 _STORED = [entry.name for entry in fields(Record) if entry.name != "refit"]

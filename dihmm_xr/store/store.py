@@ -16,10 +16,11 @@ import xarray as xr
 
 from dihmm_xr.errors import InputError, StoreError
 from dihmm_xr.store import layout
+from dihmm_xr.store.contexts import find_context, read_context
 from dihmm_xr.store.datasets import Source, read_dataset, write_dataset
 from dihmm_xr.store.files import METADATA, Attributes, Files, Location, files_at
 from dihmm_xr.store.leases import LeaseError, Writer, is_leased
-from dihmm_xr.store.records import Record
+from dihmm_xr.store.records import Record, is_placeholder
 
 if TYPE_CHECKING:
     from dihmm_xr.settings import Settings
@@ -46,7 +47,7 @@ class Store:
         """The settings that the store's animals are fitted with."""
         from dihmm_xr.settings import Settings
 
-        return Settings.model_validate(self.attributes["settings"])
+        return Settings.model_validate(self.attributes.get("settings", {}))
 
     @property
     def records(self) -> dict[str, Record]:
@@ -55,7 +56,7 @@ class Store:
 
     @property
     def parts(self) -> dict[str, str]:
-        """Every animal's name as a path part."""
+        """Every animal's name as a path part, even if it has only a context fit."""
         return self._index[1]
 
     def read(
@@ -84,6 +85,17 @@ class Store:
                 f"Animal {animal!r} has no {group!r}, only {', '.join(record.groups)}."
             )
         return animal_source(self.files, self.parts[animal], record, group)
+
+    def has_context(self, animal: str) -> bool:
+        """Whether the context agent was fitted to an animal, with a diHMM fit or without."""
+        return animal in self.parts and find_context(self.files, self.parts[animal]) is not None
+
+    def load_context(self, animal: str) -> xr.Dataset:
+        """An animal's context fit, in memory."""
+        found = animal in self.parts and read_context(self.files, self.parts[animal], animal)
+        if not isinstance(found, xr.Dataset):
+            raise InputError(f"{self.location} has no context fit of animal {animal!r}.")
+        return found
 
     def write_attributes(self, attributes: Attributes) -> None:
         """Replace the settings and the coding that the store's animals share."""
@@ -124,6 +136,8 @@ class Store:
         if animal not in self.records:
             near = difflib.get_close_matches(animal, self.records, n=1)
             hint = f" Did you mean {near[0]!r}?" if near else ""
+            if animal in self.parts:
+                hint = " It has only a context fit, which `dx.context.load` reads."
             raise InputError(f"{self.location} has no animal {animal!r}.{hint}")
         record = self.records[animal]
         if not record.finished:
@@ -136,25 +150,27 @@ class Store:
         # Runs first: an animal that finishes meanwhile is then seen twice, and never missed.
         runs = {
             part: self._run_record(part, record)
-            for part, record in self._read_records(layout.RUNS).items()
-            if record is not None
+            for part, entry in self._read_entries(layout.RUNS).items()
+            if (record := _record(part, entry)) is not None
         }
-        by_part = dict(runs)
-        for part, record in self._read_records(layout.ANIMALS).items():
-            if record is not None:
+        by_part, unfitted = dict(runs), {}
+        for part, entry in self._read_entries(layout.ANIMALS).items():
+            if (record := _record(part, entry)) is not None:
                 by_part[part] = replace(record, refit=runs[part]) if part in runs else record
+            elif isinstance(entry, dict):
+                unfitted[entry["name"]] = part
             elif part not in runs and self.files.names(layout.home(part)):
                 by_part[part] = _damaged(part, f"{layout.home(part)}/{METADATA} is missing.")
         ordered = sorted(by_part.items(), key=lambda item: item[1].name)
         return (
             {record.name: record for _, record in ordered},
-            {record.name: part for part, record in ordered},
+            unfitted | {record.name: part for part, record in ordered},
         )
 
-    def _read_records(self, folder: str) -> dict[str, Record | None]:
+    def _read_entries(self, folder: str) -> dict[str, Attributes | StoreError | None]:
         parts = [name for name in self.files.names(folder) if not _is_incidental(name)]
         found = self.files.read_groups([f"{folder}/{part}" for part in parts])
-        return {part: _record(part, entry) for part, entry in zip(parts, found, strict=True)}
+        return dict(zip(parts, found, strict=True))
 
     def _run_record(self, part: str, record: Record) -> Record:
         if record.status in ("running", "waiting") and not is_leased(self.files, part):
@@ -191,11 +207,12 @@ def open_store(location: Location) -> Store:
 
 
 def find_store(location: Location) -> Store | None:
-    """The store at `location`, or None where one could be created."""
+    """The store at `location`, or None where no diHMM fit has fixed the settings yet."""
     files = files_at(location)
     names = files.names("")
     if METADATA in names:
-        return open_store(location)
+        store = open_store(location)
+        return store if "settings" in store.attributes else None
     if not all(_is_incidental(name) for name in names):
         raise StoreError(
             f"{files.location} holds other files and is not a store. Name a new or empty folder."
@@ -204,7 +221,10 @@ def find_store(location: Location) -> Store | None:
 
 
 def create_store(location: Location, attributes: Attributes) -> Store:
-    """Create a store with these attributes, or open the one that is there."""
+    """Create a store with these attributes, or open the one that is there.
+
+    A context fit gives none, and so leaves the settings and the coding to the first diHMM fit.
+    """
     files = files_at(location)
     if find_store(location) is None:
         files.create_group("", _versioned(attributes))
@@ -212,6 +232,10 @@ def create_store(location: Location, attributes: Attributes) -> Store:
     for folder in layout.FOLDERS:
         if files.read_group(folder) is None:
             files.create_group(folder, {})
+    if "settings" in attributes and "settings" not in store.attributes:
+        files.create_group(layout.FIRST_SETTINGS, attributes)  # so that rivals write the same
+        store.write_attributes(files.read_group(layout.FIRST_SETTINGS) or attributes)
+        return open_store(location)
     return store
 
 
@@ -241,7 +265,7 @@ def _check_current(
 
 
 def _record(part: str, attributes: Attributes | StoreError | None) -> Record | None:
-    if attributes is None:
+    if attributes is None or is_placeholder(attributes):
         return None
     if isinstance(attributes, StoreError):
         return _damaged(part, str(attributes))

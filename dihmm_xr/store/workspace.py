@@ -22,7 +22,7 @@ from dihmm_xr.store.datasets import (
 from dihmm_xr.store.files import Files
 from dihmm_xr.store.leases import Lease
 from dihmm_xr.store.parcels import Arrays
-from dihmm_xr.store.records import Record
+from dihmm_xr.store.records import Record, is_placeholder
 from dihmm_xr.store.store import animal_source
 
 _CHAIN = "chain-"
@@ -121,7 +121,9 @@ class Workspace:
     def finished_record(self) -> Record | None:
         """The record of the animal's finished fit, if it has one."""
         attributes = self.files.read_group(layout.home(self.lease.part))
-        return None if attributes is None else Record.from_attributes(attributes)
+        if attributes is None or is_placeholder(attributes):
+            return None
+        return Record.from_attributes(attributes)
 
     def finished_source(self, record: Record, group: str) -> Source:
         """Where a group of that fit is."""

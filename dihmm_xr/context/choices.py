@@ -1,0 +1,74 @@
+"""An animal's trials as the models of learning see them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+
+from dihmm_xr.errors import InputError
+from dihmm_xr.kernels.arrays import Array
+from dihmm_xr.schema.trials import NONE
+from dihmm_xr.settings import Settings
+from dihmm_xr.trials import read_trials, split_animals
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The trials on which an animal responded."""
+
+    arm: Array
+    reward: Array
+    """NaN where it is unknown."""
+    session: Array
+    arms: int
+
+    @classmethod
+    def of(cls, trials: xr.Dataset) -> Self:
+        """From one animal's trials."""
+        choice = trials["choice"].to_numpy()
+        made = choice != NONE
+        session = trials["trial_session"].to_numpy()[made]
+        arms = trials.sizes.get("option", 2)
+        return cls(choice[made].astype(np.int64), rewards_of(trials)[made], session, arms)
+
+    def __len__(self) -> int:
+        return len(self.arm)
+
+    @cached_property
+    def reward_unit(self) -> float:
+        """The mean size of the rewards that are not 0."""
+        sizes = np.abs(self.reward[np.abs(self.reward) > 0])
+        return float(sizes.mean()) if sizes.size else 1.0
+
+    @cached_property
+    def largest_reward(self) -> float:
+        """In size."""
+        return float(np.nanmax(np.abs(self.reward), initial=0))
+
+    @cached_property
+    def breaks(self) -> Array:
+        """The choices that begin a later session."""
+        return np.flatnonzero(np.diff(self.session)) + 1
+
+
+def read_animals(data: Any, settings: Settings) -> Iterator[tuple[str, xr.Dataset]]:
+    """Each animal's name and trials. The agent's own runs say how many arms they have."""
+    if isinstance(data, xr.Dataset) and data.attrs.get("analysis") == "context_runs":
+        settings = settings.updated(options=settings.data.options or data.attrs.get("options"))
+    return split_animals(read_trials(data, settings))
+
+
+def rewards_of(trials: xr.Dataset) -> Array:
+    """Each trial's reward; without any, 1 for a choice that matches the answer."""
+    if "reward" in trials:
+        return trials["reward"].to_numpy()
+    if "answer" not in trials:
+        raise InputError(
+            "The context agent learns from rewards, and the data has none. Name their column with "
+            "--column reward=NAME, or in Python with columns={'reward': NAME}."
+        )
+    answer = trials["answer"].to_numpy()
+    return np.where(answer == NONE, np.nan, trials["choice"].to_numpy() == answer)

@@ -1,0 +1,149 @@
+"""One animal's fit: the agent's parameters, its context changes, and the rivals' scores."""
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from dihmm_xr.context import models
+from dihmm_xr.context.choices import Choices
+from dihmm_xr.context.importance import Sample, effective, sample_posterior
+from dihmm_xr.context.likelihood import Filter
+from dihmm_xr.context.models import Model
+from dihmm_xr.context.proposals import resample
+from dihmm_xr.kernels.arrays import Array
+from dihmm_xr.sampling.blocks import chain_generator
+from dihmm_xr.schema.context import CONTEXT_FIT, MODELS
+from dihmm_xr.schema.trials import NONE
+from dihmm_xr.schema.variable import labelled
+from dihmm_xr.settings.context import PARAMETERS, ContextSettings
+
+DRAWS, QUANTILES = 1000, (0.025, 0.5, 0.975)
+
+_HISTORY_RUNS, _HISTORIES_A_RUN = 32, 8
+# An interval that ends this near the prior's edge, for its width, was stopped by that edge.
+_OPEN = 0.08
+_FINDINGS = {
+    (False, False): "estimated",
+    (True, False): "upper bound",
+    (False, True): "lower bound",
+    (True, True): "uninformed",
+}
+_LINE_SECONDS = 15
+
+
+def fit_animal(
+    name: str, trials: xr.Dataset, settings: ContextSettings, seed: int, progress: bool = False
+) -> xr.Dataset:
+    """The variables of the animal's `context` group."""
+    choices = Choices.of(trials)
+    rng, *others = chain_generator(seed, name, 0).spawn(len(MODELS))
+    agent = models.context_agent(choices, {str(key): at for key, at in settings.fixed.items()})
+    sample = sample_posterior(agent, settings, rng, _reporter(name, progress))
+    rivals = [build(choices) for build in models.RIVALS.values()]
+    # Their likelihoods are exact and cheap, so the filter's budget does not bind them.
+    plain = ContextSettings(effective_draws=settings.effective_draws)
+    samples = [sample_posterior(*each) for each in zip(rivals, [plain] * 2, others, strict=True)]
+    medians = {
+        key: value
+        for rival, drawn in zip(rivals, samples, strict=True)
+        for key, value in rival.parameters(_quantiles(drawn)[1]).items()
+    }
+    values = {
+        **_estimates(agent, sample, choices, settings),
+        **_draws(agent, sample, rng),
+        **_scores(np.array([each.held_out() for each in (sample, *samples)]), len(choices)),
+        **_changes(_histories(agent, sample, choices, rng), trials["choice"].to_numpy() != NONE),
+        "rival_estimate": list(medians.values()),
+    }
+    names = {"parameter": PARAMETERS, "model": MODELS, "rival_parameter": list(medians)}
+    coords = {dim: np.array(each, object) for dim, each in names.items()}
+    arrays = {key: np.asarray(value) for key, value in values.items()}
+    return labelled(CONTEXT_FIT, arrays, coords | {"draw": np.arange(DRAWS)})
+
+
+def _reporter(name: str, progress: bool) -> Callable[[float], None]:
+    due = time.monotonic() + _LINE_SECONDS
+
+    def report(spent: float) -> None:
+        nonlocal due
+        if progress and time.monotonic() > due:
+            due = time.monotonic() + _LINE_SECONDS
+            print(f"{name}: {spent:.0%} of the budget is spent", file=sys.stderr, flush=True)
+
+    return report
+
+
+def _quantiles(sample: Sample) -> Array:
+    weights, _ = sample.weights()
+    return np.quantile(sample.points, QUANTILES, axis=0, weights=weights, method="inverted_cdf")
+
+
+def _estimates(
+    agent: Model, sample: Sample, choices: Choices, settings: ContextSettings
+) -> dict[str, Any]:
+    found, rows = dict(zip(agent.priors, _quantiles(sample).T, strict=True)), []
+    for name in PARAMETERS:
+        prior = models.agent_priors(choices)[name]
+        if name in settings.fixed:
+            finding, values = "fixed", np.full(3, settings.fixed[name])
+        else:
+            finding, shares = _judge(*found.get(name, QUANTILES))
+            values = prior.quantile(shares)
+        rows.append((*values, finding, prior.low, prior.high))
+    columns = ("lower", "estimate", "upper", "finding", "prior_lower", "prior_upper")
+    return dict(zip(columns, zip(*rows, strict=True), strict=True))
+
+
+def _judge(lower: float, median: float, upper: float) -> tuple[str, tuple[float, float, float]]:
+    """What the data says, from quantiles on the prior's scale. An open side runs to the edge."""
+    below, above = (bool(gap < _OPEN * (upper - lower)) for gap in (lower, 1 - upper))
+    middle = np.nan if below and above else median
+    return _FINDINGS[below, above], (0 if below else lower, middle, 1 if above else upper)
+
+
+def _draws(agent: Model, sample: Sample, rng: np.random.Generator) -> dict[str, Any]:
+    weights, power = sample.weights()
+    points = sample.points[rng.permutation(resample(weights, DRAWS, rng))]
+    draws = [[each[name] for name in PARAMETERS] for each in map(agent.parameters, points)]
+    return {"draws": draws, "effective_draws": effective(weights), "likelihood_power": power}
+
+
+def _scores(blocks: Array, count: int) -> dict[str, Any]:
+    """From each model's held-out log probabilities, over (model, block)."""
+    best = blocks.sum(axis=1).argmax()
+    gaps = blocks - blocks[best]
+    return {
+        "n_choices": count,
+        "score": blocks.sum(axis=1) / count,
+        "score_gap": gaps.sum(axis=1) / count,
+        "score_gap_error": gaps.std(axis=1, ddof=1) * np.sqrt(gaps.shape[1]) / count,
+        "best_model": MODELS[best],
+    }
+
+
+def _histories(agent: Model, sample: Sample, choices: Choices, rng: np.random.Generator) -> Array:
+    """Repeat some runs with their own seeds: the weights that chose them vouch for those only."""
+    tracer, runs = Filter(choices), resample(sample.weights()[0], _HISTORY_RUNS, rng)
+    histories = [
+        tracer.history(
+            agent.parameters(sample.points[run]),
+            int(sample.particles[run]),
+            sample.seeds[run],
+            times * _HISTORIES_A_RUN,
+        )
+        for run, times in zip(*np.unique(runs, return_counts=True), strict=True)
+    ]
+    return np.concatenate(histories)
+
+
+def _changes(histories: Array, responded: Array) -> dict[str, Any]:
+    changed = np.diff(histories, prepend=1) != 0
+    share = changed.mean(axis=0)
+    typical = histories[np.argmin([np.square(row - share).sum() for row in changed])]
+    p_change = np.zeros(len(responded))
+    p_change[responded] = share
+    return {"p_change": p_change, "context": np.append(1, typical)[np.cumsum(responded)]}

@@ -1,0 +1,1 @@
+"""The numba code of the context model: arrays and a Generator in, arrays out."""

@@ -1,0 +1,143 @@
+"""The context agent as fitted to one animal, or to several."""
+
+import numpy as np
+import xarray as xr
+
+from dihmm_xr.context.wording import CLEAR_ERRORS
+from dihmm_xr.plots import colours
+from dihmm_xr.plots.marks import (
+    Axis,
+    Figure,
+    Mark,
+    Panel,
+    Ticks,
+    around,
+    bars,
+    in_rows,
+    steps,
+    strokes,
+)
+from dihmm_xr.schema.trials import option_names
+
+WIDE, THIRD, HEIGHT = 920, 255, 130
+MOST_BINS, HISTOGRAM_BINS, MOST_NAMES = 400, 24, 12
+_MODELS = {"context": "context", "q_learning": "Q", "win_stay_lose_shift": "WSLS"}
+_GAP = "Score less the best"
+
+
+def context_fit(result: xr.Dataset) -> Figure:
+    """One animal's choices, context changes, posterior and scores; of several, the last two."""
+    if result.sizes.get("animal", 1) > 1:
+        panels = [_intervals(result.sel(parameter=name)) for name in result["parameter"].values]
+        return in_rows([*panels, _cohort_scores(result)], 3)
+    fit = result.squeeze("animal") if "animal" in result.dims else result
+    fit = fit.isel(trial=fit["p_change"].notnull())
+    panels = [_posterior(fit.sel(parameter=name)) for name in fit["parameter"].values]
+    return [*([panel] for panel in _trial_panels(fit)), *in_rows([*panels, _scores(fit)], 3)]
+
+
+def _trial_panels(fit: xr.Dataset) -> list[Panel]:
+    trials, choice, names = fit["trial"].to_numpy(), fit["choice"].to_numpy(), option_names(fit)
+    x = Axis("Trial", (trials[0] - 0.5, trials[-1] + 0.5))
+    edges, chosen = _binned(trials, choice[:, None] == np.arange(len(names)), least=10)
+    shares = chosen / np.diff(edges)[:, None]
+    lines = [
+        Mark("line", *steps(edges, share), colour, label=name)
+        for name, share, colour in zip(names, shares.T, colours.options(names), strict=True)
+    ]
+    edges, changes = _binned(trials, fit["p_change"].to_numpy(), least=1)
+    each = int(edges[1] - edges[0])
+    y = Axis("P(change)" if each == 1 else f"Changes in {each}", (0, max(1, changes.max()) * 1.05))
+    along, heights = steps(edges, changes)
+    band = Mark("band", along, np.zeros(len(along)), top=heights)
+    return [
+        Panel(x, Axis("Share of choices", (-0.05, 1.05)), WIDE, HEIGHT, lines, linked=True),
+        Panel(x, y, WIDE, 90, [band], linked=True),
+        _history(fit["context"].to_numpy().astype(int), x),
+    ]
+
+
+def _binned(trials: np.ndarray, values: np.ndarray, least: int) -> tuple[np.ndarray, np.ndarray]:
+    starts = np.arange(0, len(trials), max(least, -(-len(trials) // MOST_BINS)))
+    edges = np.append(trials[starts], trials[-1] + 1) - 0.5
+    return edges, np.add.reduceat(values.astype(float), starts)
+
+
+def _history(context: np.ndarray, x: Axis) -> Panel:
+    """A row for each context, darker where it holds more of the trials."""
+    count = int(context.max())
+    edges, held = _binned(np.arange(len(context)), context[:, None] == np.arange(1, count + 1), 1)
+    pixels = np.zeros((count, len(held), 4), np.uint8)
+    pixels[..., :3] = [[list(bytes.fromhex(colours.series(n + 1)[1:]))] for n in range(count)]
+    pixels[..., 3] = 255 * held.T / np.diff(edges)
+    rows = (0.5, count + 0.5)
+    ticks: Ticks = [(n, f"{n}") for n in range(1, count + 1, -(-count // 6))]
+    marks = [Mark("image", x.limits, rows, pixels=pixels)]
+    return Panel(x, Axis("Context", rows, ticks), WIDE, 90, marks, linked=True)
+
+
+def _range(fit: xr.Dataset) -> Axis:
+    """The prior's range, and any value that was fixed outside it."""
+    low, high = fit["prior_lower"].min().item(), fit["prior_upper"].max().item()
+    log = low > 0 and fit["lower"].min().item() > 0
+    limits = min(low, fit["lower"].min().item()), max(high, fit["upper"].max().item())
+    return Axis(fit["parameter"].item().replace("_", " ").capitalize(), limits, log=log)
+
+
+def _posterior(fit: xr.Dataset) -> Panel:
+    x, finding, draws = _range(fit), fit["finding"].item(), fit["draws"].to_numpy()
+    ends = [fit["lower"].item(), fit["upper"].item()]
+    marks = [Mark("band", ends, [0, 0], colours.RULE, top=[1.05, 1.05], label="95% interval")]
+    if finding == "fixed":
+        finding = f"fixed at {draws[0]:g}"
+    elif np.ptp(draws) > 0:
+        if not x.log:  # A probability that is well known would be a single bar.
+            low, high = around(draws, 0.3)
+            x = Axis(x.label, (max(low, 0), min(high, 1)))
+        counts, edges = np.histogram(
+            draws, (np.geomspace if x.log else np.linspace)(*x.limits, HISTOGRAM_BINS + 1)
+        )
+        marks.append(bars(edges, counts / counts.max(), colours.series(1), label="posterior"))
+    return Panel(x, Axis("", (0, 1.05), shown=False), THIRD, HEIGHT, marks, finding.capitalize())
+
+
+def _scores(fit: xr.Dataset) -> Panel:
+    places = np.arange(fit.sizes["model"])
+    ticks: Ticks = [(at, _MODELS[name]) for at, name in enumerate(fit["model"].values)]
+    x, marks = Axis("", (-0.5, len(places) - 0.5), ticks), _gaps(places, fit, colours.INK)
+    return Panel(x, Axis(_GAP, around(marks[0].y)), THIRD, HEIGHT, marks, "Held out")
+
+
+def _gaps(places: np.ndarray, fit: xr.Dataset, colour: str, label: str = "") -> list[Mark]:
+    gap, error = fit["score_gap"].to_numpy(), CLEAR_ERRORS * fit["score_gap_error"].to_numpy()
+    return _whiskers(places, gap - error, gap, gap + error, colour, label)
+
+
+def _whiskers(
+    places: np.ndarray, low: np.ndarray, mid: np.ndarray, high: np.ndarray, colour: str, label: str
+) -> list[Mark]:
+    x, y = strokes(places[:, None], np.column_stack([low, high]))
+    return [Mark("line", x, y, colour), Mark("dots", places, mid, colour, size=6, label=label)]
+
+
+def _animals(fits: xr.Dataset) -> Axis:
+    names = fits["animal"].to_numpy()
+    ticks: Ticks = [(at, str(name)) for at, name in enumerate(names)]
+    if len(names) > MOST_NAMES:
+        return Axis("Animal, in order from 0", (-1, len(names)))
+    return Axis("", (-0.5, len(names) - 0.5), ticks, slanted=True)
+
+
+def _intervals(fits: xr.Dataset) -> Panel:
+    low, mid, high = (fits[name].to_numpy() for name in ("lower", "estimate", "upper"))
+    marks = _whiskers(np.arange(len(mid)), low, mid, high, colours.INK, "")
+    return Panel(_animals(fits), _range(fits), THIRD, 170, marks)
+
+
+def _cohort_scores(fits: xr.Dataset) -> Panel:
+    marks: list[Mark] = []
+    for number, name in enumerate(fits["model"].values):
+        places = np.arange(fits.sizes["animal"]) + 0.2 * (number - 1)
+        marks += _gaps(places, fits.sel(model=name), colours.series(number + 1), _MODELS[name])
+    y = Axis(_GAP, around(np.concatenate([np.ravel(mark.y) for mark in marks])))
+    return Panel(_animals(fits), y, THIRD, 170, marks, "Held out")
