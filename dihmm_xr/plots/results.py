@@ -23,9 +23,23 @@ FIGURES: dict[str, str] = {
     "weight_changes": "population_changes:weight_changes",
     "state_onsets": "population_changes:state_onsets",
     "state_use": "population_changes:state_use",
+    "cv": "validation_cv:cv",
+    "ppc": "validation_ppc:ppc",
+    "recovery": "validation_recovery:recovery",
     "compare": "comparison:compare",
     "cut_sensitivity": "state_checks:cut_sensitivity",
     "state_difference": "state_checks:state_difference",
+    "applied": "applied:applied",
+    "context_fit": "context_fits:context_fit",
+    "context_runs": "context_experiments:runs",
+    "context_magnitude": "context_experiments:basic_effect",
+    "context_probability": "context_experiments:basic_effect",
+    "context_spontaneous_recovery": "context_experiments:spontaneous_recovery",
+    "context_partial_reinforcement": "context_experiments:partial_reinforcement",
+    "context_extinction": "context_experiments:extinction",
+    "context_overtraining": "context_experiments:overtraining",
+    "context_serial_reversal": "context_experiments:serial_reversal",
+    "context_three_arms": "context_experiments:three_arms",
 }
 
 
