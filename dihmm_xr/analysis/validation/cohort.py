@@ -1,0 +1,112 @@
+"""Simulated animals with known states, on IBL's stimuli or on those of the user's animals."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from dihmm_xr.analysis.validation.folds import OWN_STREAM
+from dihmm_xr.analysis.validation.scenarios import SCENARIOS, Scenario, draw_states
+from dihmm_xr.analysis.validation.truth import draw_weights
+from dihmm_xr.errors import InputError
+from dihmm_xr.sampling.blocks import chain_generator
+from dihmm_xr.schema.trials import TRIALS
+from dihmm_xr.settings import Settings
+from dihmm_xr.trials import coding_of, read_trials, simulate_animal, split_animals
+from dihmm_xr.trials.dataset import assemble, record_of
+from dihmm_xr.trials.playing import simulate_choices
+from dihmm_xr.trials.rereading import SELECTIONS
+
+MAX_REPEATS = 200
+RT_SCALE = 0.4
+
+# The animal that IBL's protocol answers to: it meets the weak contrasts about halfway.
+_NAIVE, _TRAINED = np.array([0, 0, 0.5, 0.5]), np.array([-4, 4, 0.2, 0])
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """One animal's trials, with `true_state`, and what made them."""
+
+    scenario: str
+    stimuli_of: str
+    """The user's animal whose trials it faced, or nothing."""
+    trials: xr.Dataset
+    weights: np.ndarray
+    """Over (trial, output, feature)."""
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Simulated animals by name, and their trials as `read_trials` would give them."""
+
+    animals: dict[str, Simulated]
+    trials: xr.Dataset
+
+
+def simulate_cohort(
+    scenarios: Sequence[str], repeats: int, stimuli: xr.Dataset | None, settings: Settings
+) -> Cohort:
+    """An animal depends on the seed, its own name and the stimuli, and on no other animal."""
+    if repeats not in range(1, MAX_REPEATS + 1):
+        raise InputError(f"The repeats must be from 1 to {MAX_REPEATS}, not {repeats!r}.")
+    plan = {f"{kind}_{at + 1}": (kind, at) for kind in scenarios for at in range(repeats)}
+    source = _shaped(plan, settings) if stimuli is None else stimuli
+    donors, coding, animals = dict(split_animals(source)), coding_of(source), {}
+    for name, (kind, at) in plan.items():
+        donor = "" if stimuli is None else _donor(SCENARIOS[kind], at, donors)
+        faced = _first_sessions(donors[donor or name], SCENARIOS[kind].sessions, coding)
+        animals[name] = Simulated(kind, donor, *_simulate(name, kind, faced, coding, settings))
+    return Cohort(animals, _joined(animals, record_of(source)))
+
+
+def _shaped(plan: Mapping[str, tuple[str, int]], settings: Settings) -> xr.Dataset:
+    """For each animal, the stimuli that IBL's protocol gives to a steady learner."""
+    tables = []
+    for name, (kind, _) in plan.items():
+        scenario, rng = SCENARIOS[kind], chain_generator(settings.sampler.seed, name, OWN_STREAM)
+        lengths = rng.integers(*scenario.session_trials, scenario.sessions, endpoint=True)
+        weights = np.linspace(_NAIVE, _TRAINED, scenario.sessions)[None]
+        schedule = [[(1, int(length))] for length in lengths]
+        tables.append(simulate_animal(weights, schedule, name=name, seed=rng))
+    return read_trials(pd.concat(tables, ignore_index=True), features=settings.features)
+
+
+def _donor(scenario: Scenario, repeat: int, donors: Mapping[str, xr.Dataset]) -> str:
+    """The animal that comes nearest to the scenario's sessions; for later repeats, the next."""
+    gaps = {name: own.sizes["session"] - scenario.sessions for name, own in donors.items()}
+    ranked = sorted(donors, key=lambda name: (max(-gaps[name], 0), gaps[name], name))
+    return ranked[repeat % len(ranked)]
+
+
+def _first_sessions(trials: xr.Dataset, count: int, coding: Mapping[str, Any]) -> xr.Dataset:
+    """Without the user's other columns, which tell of the real animal's choices."""
+    unused = [name for name in trials if name not in TRIALS and name not in coding["use"]]
+    end = np.searchsorted(trials["trial_session"].values, count, side="right")
+    return trials.drop_vars(unused).isel(trial=slice(end), session=slice(count))
+
+
+def _simulate(
+    name: str, kind: str, faced: xr.Dataset, coding: Mapping[str, Any], settings: Settings
+) -> tuple[xr.Dataset, np.ndarray]:
+    rng, model = chain_generator(settings.sampler.seed, name, OWN_STREAM + 1), settings.model
+    states = draw_states(SCENARIOS[kind], np.bincount(faced["trial_session"].values)[1:], rng)
+    weights = draw_weights(SCENARIOS[kind], faced, states, model, rng)
+    trials = simulate_choices(
+        faced, coding, weights, rng, RT_SCALE if model.reaction_times else None
+    )
+    return trials.assign(true_state=("trial", pd.factorize(states)[0] + 1)), weights
+
+
+def _joined(animals: Mapping[str, Simulated], record: dict[str, Any]) -> xr.Dataset:
+    parts = [animal.trials for animal in animals.values()]
+    names = [str(name) for name, array in parts[0].items() if "trial" in array.dims]
+    values = {name: np.concatenate([part[name].values for part in parts]) for name in names}
+    index = np.repeat(np.arange(len(parts)), [part.sizes["trial"] for part in parts])
+    # The donors' selection would be applied again, to animals of other names.
+    data = record["settings"].get("data", {})
+    record["settings"]["data"] = {name: data[name] for name in data if name not in SELECTIONS}
+    return assemble(pd.Categorical.from_codes(index, pd.Index(animals)), values, record)

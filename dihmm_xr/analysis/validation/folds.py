@@ -1,0 +1,58 @@
+"""Which choices each fit of a cross-validation does without."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from dihmm_xr.errors import InputError
+from dihmm_xr.sampling.blocks import chain_generator
+from dihmm_xr.schema.trials import NONE
+from dihmm_xr.settings.sampler import MAX_CHAINS
+from dihmm_xr.settings.settings import suggestion
+
+NEVER_HIDDEN = 0
+MAX_FOLDS = 100
+OWN_STREAM = MAX_CHAINS  # No chain has this index, so none shares its random numbers.
+
+_FLAGS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
+
+
+def check_folds(folds: int, run_folds: int | None) -> None:
+    """Refuse numbers of folds that make no sense."""
+    if folds not in range(2, MAX_FOLDS + 1):
+        raise InputError(f"The number of folds must be from 2 to {MAX_FOLDS}, not {folds!r}.")
+    if run_folds is not None and run_folds not in range(1, folds + 1):
+        raise InputError(f"The folds to run must be from 1 to {folds}, not {run_folds!r}.")
+
+
+def deal_folds(trials: xr.Dataset, folds: int, seed: int, animal: str) -> np.ndarray:
+    """Each trial's fold, from 1. Every session's choices are dealt evenly, in a random order."""
+    rng = chain_generator(seed, animal, OWN_STREAM)
+    shuffled = rng.permutation(np.flatnonzero(trials["choice"].values != NONE))
+    order = shuffled[np.argsort(trials["trial_session"].values[shuffled], kind="stable")]
+    fold = np.full(trials.sizes["trial"], NEVER_HIDDEN, np.int8)
+    fold[order] = 1 + np.arange(len(order)) % folds
+    return fold
+
+
+def as_mask(hidden: Any, trials: xr.Dataset) -> np.ndarray:
+    """True for the choices that the user hides, by a mask or a column, over all animals' trials."""
+    if isinstance(hidden, str):
+        columns = [str(name) for name, array in trials.items() if array.dims == ("trial",)]
+        if hidden not in columns:
+            raise InputError(f"The data has no column {hidden!r}. {suggestion(hidden, columns)}")
+        hidden = trials[hidden]
+    values, count = np.asarray(hidden), trials.sizes["trial"]
+    if values.shape != (count,):
+        raise InputError(
+            f"The mask of hidden trials has the shape {values.shape}, and {count:,} trials were "
+            "read. It follows the order of read_trials; a column of the data needs no such care."
+        )
+    texts, index = np.unique(values.astype(str), return_inverse=True)
+    if odd := [str(text) for text in texts if text.casefold() not in _FLAGS]:
+        raise InputError(f"Hidden trials are marked by true and false, or 1 and 0, not {odd[0]!r}.")
+    mask = np.array([_FLAGS[text.casefold()] for text in texts])[index]
+    if not (mask := mask & (trials["choice"].values != NONE)).any():
+        raise InputError("The mask hides no trial that has a response.")
+    return mask

@@ -1,0 +1,167 @@
+"""Posterior predictive checks: where an animal's behaviour lies among its fit's simulations."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from dask.tokenize import tokenize
+from numpy.random import Generator
+
+from dihmm_xr.analysis.findings import counted, listed
+from dihmm_xr.analysis.validation.behaviour import STATISTICS, measure
+from dihmm_xr.analysis.validation.folder import Folder, run_parts
+from dihmm_xr.analysis.validation.folds import OWN_STREAM
+from dihmm_xr.analysis.validation.free_runs import free_runs
+from dihmm_xr.errors import InputError
+from dihmm_xr.posterior.clustering import check_mode
+from dihmm_xr.posterior.verdicts import UNCONVERGED
+from dihmm_xr.sampling.blocks import chain_generator
+from dihmm_xr.settings.model import ModelSettings
+from dihmm_xr.store import Store
+from dihmm_xr.store.datasets import Source, read_dataset
+
+SIMULATIONS = (20, 20_000)
+
+_PARTS = {
+    "": "The animal's {}",
+    "_mean": "Mean over the simulations of the {}",
+    "_lower": "Lower end of the simulations' interval of the {}",
+    "_upper": "Upper end of the simulations' interval of the {}",
+    "_percentile": "Percent of the simulations below the animal's {}; ties are split at random",
+}
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """What is the same for every animal of a check."""
+
+    coding: Mapping[str, Any]
+    model: ModelSettings
+    interval: float
+    mode: int
+    count: int
+    seed: int
+
+
+class PredictiveCheck:
+    """The simulations of some animals of a store. Making one checks the input."""
+
+    def __init__(
+        self, store: Store, animals: Sequence[str], mode: int, simulations: int, seed: int
+    ) -> None:
+        _check(store, animals, mode, simulations, seed)
+        self._store, self._animals = store, list(animals)
+        model, interval = store.settings.model, store.settings.states.interval
+        self._how = Simulation(store.attributes["coding"], model, interval, mode, simulations, seed)
+
+    def run(self, folder: Folder | None, **running: Any) -> xr.Dataset:
+        """Simulate the animals that the folder lacks, and put all side by side."""
+        store, how = self._store, self._how
+        tasks = {
+            tokenize(store.records[name].revision, how.mode, how.count, how.seed): (
+                name,
+                {
+                    group: store.source(name, group)
+                    for group in ("trials", "posterior", "cooccupancy")
+                },
+                how,
+            )
+            for name in self._animals
+        }
+        parts = run_parts(check_animal, tasks, folder, label="animals", **running)
+        result = self._labelled(xr.concat([parts[key] for key in tasks], "animal", join="outer"))
+        result.attrs = {"analysis": "ppc", "interval": how.interval}
+        return result.assign_attrs(_in_words(result), simulations=how.count)
+
+    def _labelled(self, result: xr.Dataset) -> xr.Dataset:
+        trials = self._store.read(self._animals[0], "trials", dask=False)
+        verdicts = [self._store.records[name].verdict for name in self._animals]
+        for name in present(result):
+            for suffix, meaning in _PARTS.items():
+                result[name + suffix].attrs["description"] = meaning.format(STATISTICS[name])
+        return result.assign_coords(
+            **{dim: trials[dim].values for dim in ("stimulus", "option") if dim in result.dims},
+            mode=self._how.mode,
+            animal=np.array(self._animals, object),
+            verdict=("animal", np.array(verdicts, object)),
+        )
+
+
+def check_animal(name: str, sources: Mapping[str, Source], how: Simulation) -> xr.Dataset:
+    """One animal's statistics, each with a summary of its simulations."""
+    trials, posterior = (read_dataset(sources[group], "lazy") for group in ("trials", "posterior"))
+    modes = read_dataset(sources["cooccupancy"], "memory", ["draw_mode"])["draw_mode"].values
+    members = np.flatnonzero(modes == how.mode)
+    samples = members[np.arange(how.count) * len(members) // how.count]
+    rng = chain_generator(how.seed, name, OWN_STREAM)
+    runs = free_runs(trials, posterior, samples, how.coding, how.model, rng)
+    batches = [measure(batch, trials, how.model) for batch in runs]
+    own = {each: trials[each].values[None] for each in ("choice", "reward", "rt") if each in trials}
+    found = {}
+    for statistic, observed in measure(own, trials, how.model).items():
+        simulated = np.concatenate([batch[statistic].values for batch in batches])
+        summaries = summarise(observed.values[0], simulated, how.interval, rng)
+        found |= {statistic + end: (observed.dims[1:], each) for end, each in summaries.items()}
+    return xr.Dataset(found, {"session": trials["session"].values})
+
+
+def summarise(
+    observed: np.ndarray, simulated: np.ndarray, interval: float, rng: Generator
+) -> dict[str, np.ndarray]:
+    """A statistic's `_PARTS`. Were the animal one more simulation, percentiles would be uniform."""
+    below, ties = (simulated < observed).sum(axis=0), (simulated == observed).sum(axis=0)
+    percentile = 100 * (below + rng.random(observed.shape) * (ties + 1)) / (len(simulated) + 1)
+    # A simulation that never responded in a session has no accuracy there.
+    simulated = np.where(np.isnan(simulated), observed, simulated)
+    ends = np.quantile(simulated, [(1 - interval) / 2, (1 + interval) / 2], axis=0)
+    parts = (observed, simulated.mean(axis=0), *ends, percentile)
+    return {
+        suffix: np.where(np.isnan(observed), np.nan, part).astype(np.float32)
+        for suffix, part in zip(_PARTS, parts, strict=True)
+    }
+
+
+def present(result: xr.Dataset) -> list[str]:
+    """The statistics that a result has."""
+    return [name for name in STATISTICS if name in result]
+
+
+def ppc_table(result: xr.Dataset) -> pd.DataFrame:
+    """A row for each statistic: how often the animals lie below and above the interval."""
+    tail, rows = 50 * (1 - result.attrs["interval"]), []
+    for name in present(result):
+        percentile = result[f"{name}_percentile"].values
+        if (known := percentile[np.isfinite(percentile)]).size:
+            error = float(np.nanmean(np.abs(result[name] - result[f"{name}_mean"])))
+            rows.append(
+                (name, known.size, (known < tail).mean(), (known > 100 - tail).mean(), error)
+            )
+    return pd.DataFrame(rows, columns=["statistic", "values", "below", "above", "mean_error"])
+
+
+def _check(store: Store, animals: Sequence[str], mode: int, simulations: int, seed: int) -> None:
+    if simulations not in range(SIMULATIONS[0], SIMULATIONS[1] + 1):
+        raise InputError("The simulations must number from {} to {:,}.".format(*SIMULATIONS))
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"The seed must be a whole number from 0, not {seed!r}.")
+    for name in animals:
+        try:
+            check_mode(mode, store.records[name].n_modes)
+        except InputError as error:
+            raise InputError(f"Animal {name!r}: {error}") from None
+
+
+def _in_words(result: xr.Dataset) -> dict[str, str]:
+    interval, table = result.attrs["interval"], ppc_table(result)
+    inside = [f"{1 - row.below - row.above:.0%} for {row.statistic}" for row in table.itertuples()]
+    unconverged = result["animal"].values[result["verdict"].values == UNCONVERGED].tolist()
+    animals = counted(result.sizes["animal"], "animal")
+    return {
+        "title": f"Predictive checks ({animals}, {len(unconverged)} unconverged)",
+        "summary": f"Share of values inside the simulations' {interval:.0%} interval: "
+        f"{', '.join(inside)}.",
+        "caveat": f"Unconverged, and included: {listed(unconverged)}." if unconverged else "",
+    }
