@@ -11,7 +11,7 @@ from dihmm_xr.plots.marks import Axis, Figure, Mark, Panel, around, bars, boxes,
 
 _EDGES = np.linspace(0, 100, 11)
 _PERCENTILE = Axis("Animal's percentile", (0, 100))
-_WIDTH, _HEIGHT = 380, 170
+_ROW_WIDTH, _MARGIN, _HEIGHT = 960, 80, 170
 _TITLES = {
     "accuracy": "Accuracy",
     "choices": "Choices",
@@ -25,26 +25,29 @@ def ppc(result: xr.Dataset) -> Figure:
     one = result.isel(animal=0) if "animal" in result.dims else result
     one = one.isel(session=slice(int(one["choices"].dropna("session", how="all")["session"][-1])))
     names = present(result)
-    own = [_curve_panel(one) if name == "curve" else _session_panel(one, name) for name in names]
+    per_row = 3 if len(names) == 3 else 2
+    own = [_animal_panel(one, name, _ROW_WIDTH // per_row - _MARGIN) for name in names]
     pooled = [_histogram(result[f"{name}_percentile"], _TITLES[name], len(names)) for name in names]
     by_stimulus = [_by_stimulus(result["curve_percentile"])] if "curve" in names else []
-    return [*in_rows(own, 2), pooled, *by_stimulus]
+    return [*in_rows(own, per_row), pooled, *by_stimulus]
 
 
-def _session_panel(one: xr.Dataset, name: str) -> Panel:
+def _animal_panel(one: xr.Dataset, name: str, width: int) -> Panel:
+    if name == "curve":
+        return _curve_panel(one, width)
     values = [one[name + end].values for end in ("", "_lower", "_upper")]
     y = Axis(_y_label(one, name), around(values))
     x = counting_axis("Session", one.sizes["session"], 10)
     marks = _among_simulations(one, name, one["session"].values)
-    return Panel(x, y, _WIDTH, _HEIGHT, marks, str(one["animal"].item()))
+    return Panel(x, y, width, _HEIGHT, marks, str(one["animal"].item()))
 
 
-def _curve_panel(one: xr.Dataset) -> Panel:
+def _curve_panel(one: xr.Dataset, width: int) -> Panel:
     last, levels = one.isel(session=-1), one["stimulus"].values
     marks = _among_simulations(last, "curve", np.arange(len(levels)))
     y = Axis(_y_label(one, "curve"), (-0.04, 1.04))
     title = f"{one['animal'].item()}, session {last['session'].item()}"
-    return Panel(stimulus_axis(levels, 7), y, _WIDTH, _HEIGHT, marks, title)
+    return Panel(stimulus_axis(levels, 5), y, width, _HEIGHT, marks, title)
 
 
 def _y_label(one: xr.Dataset, name: str) -> str:
@@ -93,7 +96,7 @@ def _histogram(percentiles: xr.DataArray, title: str, per_row: int) -> Panel:
     shares = np.nan_to_num(_shares(percentiles))
     marks = [bars(_EDGES, shares, series(1), 0.6), rules([1 / len(shares)], (0, 100), GREY)]
     y = Axis("Share of values", (0, 1.1 * max(shares.max(), 0.2)))
-    return Panel(_PERCENTILE, y, min(920 // per_row - 80, _WIDTH), 130, marks, title)
+    return Panel(_PERCENTILE, y, _ROW_WIDTH // max(per_row, 2) - _MARGIN, 130, marks, title)
 
 
 def _by_stimulus(percentiles: xr.DataArray) -> list[Panel]:

@@ -67,8 +67,11 @@ class CrossValidation:
                     yield from self._fits_of(variant, animal, own)
 
     def _fits_of(self, variant: str, animal: str, trials: xr.Dataset) -> Iterator[Fit]:
+        from dihmm_xr.sampling.chain import check_model
+
         settings, trial_fold = self._variants[variant], self._folds[animal]
         check_fit(animal, trials, settings)
+        check_model(trials, settings.model)
         stated = settings.model_dump_json(include={"model", "sampler"})
         arrays = [array.values for array in trials.values()]
         inputs = tokenize(animal, stated, trials["feature"].values.tolist(), arrays)
