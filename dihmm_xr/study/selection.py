@@ -173,9 +173,16 @@ def _as_slice_if_possible(places: np.ndarray) -> np.ndarray | slice:
 
 def _marked(selection: xr.Dataset, store: Store, name: str) -> xr.Dataset:
     """Coordinates, unlike attributes, survive both stacking and arithmetic."""
-    return selection.assign_coords(
-        animal=name, verdict=store.records[name].verdict, mode_share=selection.attrs["mode_share"]
-    )
+    # netCDF has no truth values, and SciPy's writer takes an attribute `mode` for its own.
+    facts = {key: int(v) if isinstance(v, bool) else v for key, v in selection.attrs.items()}
+    marks = {
+        "animal": name,
+        "verdict": store.records[name].verdict,
+        "mode_share": facts["mode_share"],
+    }
+    marks |= {"mode": facts.pop("mode")} if "mode" in facts else {}
+    marked = selection.assign_coords(marks)
+    return marked.drop_attrs(deep=False).assign_attrs(facts)
 
 
 def _stack(parts: Sequence[xr.Dataset]) -> xr.Dataset:

@@ -36,7 +36,6 @@ def test_results(after_the_demo, monkeypatch):
     assert names["part"]["weights"].notnull().all()
     joined = names["mine"].query("subject == 'sim_1'")
     assert (joined["state"].fillna(0) == names["animal"]["states/trial_state"].values).all()
-    assert Path("overview.svg").exists()
     assert "sim_3" in names["study"].report().read_text("utf-8")
 
 

@@ -167,3 +167,14 @@ def test_a_task_with_no_stimulus(bandit_study):
 def test_a_slip_is_named(study, selection, message):
     with pytest.raises(dx.DihmmError, match=message):
         study.sel(**selection)
+
+
+@pytest.mark.parametrize("animal", ["learner", ["learner", "quick"]])
+def test_a_selection_comes_back_from_netcdf(store, tmp_path, animal):
+    study = dx.open_study(store).annotate({"animal": ["learner"], "genotype": ["wt"]})
+    part = study.sel(animal, session=[1, 2]).compute()
+    part.to_netcdf(tmp_path / "part.nc")
+    back = xr.load_dataset(tmp_path / "part.nc")
+    for name in ("weights", "curve", "p_state", "trial_state", "mode"):
+        np.testing.assert_array_equal(back[name], part[name])
+    assert back["session_id"].values.flat[0] == "11" and back.attrs == part.attrs

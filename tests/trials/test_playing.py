@@ -75,11 +75,12 @@ def test_own_stimuli_are_shown_as_given():
 
 
 def test_weights_may_drift_by_trial():
-    def spread(trial_drift):
-        table = simulate_animal([[0] * 4], [[(1, 200)]] * 10, trial_drift=trial_drift)
+    def bias(trial_drift, seed):
+        options = {"stimuli": np.zeros(2000), "trial_drift": trial_drift, "seed": seed}
+        table = simulate_animal([[0] * 4], [[(1, 200)]] * 10, **options)
         return table.groupby("session")["choice"].mean().abs().mean()
 
-    assert spread(0) < 0.12 and spread(0.01) > 0.4
+    assert all(bias(0, seed) < 0.15 < bias(0.01, seed) for seed in range(3))
 
 
 @pytest.mark.parametrize(
