@@ -7,11 +7,13 @@ from typing import Annotated
 
 import typer
 
+from dihmm_xr.cli.context import app as context
 from dihmm_xr.cli.demo import demo
 from dihmm_xr.cli.explore import explore
 from dihmm_xr.cli.fit import fit
 from dihmm_xr.cli.reading import inspect
 from dihmm_xr.cli.results import export, report
+from dihmm_xr.cli.simulate import simulate
 from dihmm_xr.cli.status import status
 from dihmm_xr.cli.validate import validate
 from dihmm_xr.errors import DihmmError, InputError, StoreError
@@ -25,9 +27,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for command in (demo, inspect, fit, status, report, explore, export):
+for command in (demo, inspect, fit, status, report, explore, export, simulate):
     app.command()(command)
 app.add_typer(validate, name="validate")
+app.add_typer(context, name="context")
 
 
 def _print_version(asked: bool) -> None:

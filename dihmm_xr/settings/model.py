@@ -15,6 +15,8 @@ from dihmm_xr.settings.base import Section
 
 MAX_LABELS = 64
 MAX_DURATION_SHAPE = 5_000
+# Without it, states would take turns from trial to trial to mimic the shape of the times' law.
+TIMED_MEAN_DURATION = 100.0
 
 
 class ModelSettings(Section):
@@ -44,12 +46,19 @@ class ModelSettings(Section):
     """Least and greatest r of the negative-binomial durations; (1, 1) makes them geometric."""
     duration_p: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
     """The Beta prior on their p."""
+    min_mean_duration: float | None = Field(default=None, ge=1, le=10_000)
+    """No state's mean duration is shorter, in trials. Unset: 1, or 100 with reaction times."""
     reaction_times: bool = False
     """Whether a state also emits a log reaction time, by a regression on the same features."""
     rt_timeout: PositiveFloat | None = None
     """The task's time limit, in the data's units. A time this long says only "at least"."""
     rt_variance_ratio: PositiveFloat = 0.25
     """The variances of the log-time weights, as a multiple of those of the choice's."""
+
+    @property
+    def least_mean_duration(self) -> float:
+        """`min_mean_duration`, or its default for this model."""
+        return self.min_mean_duration or (TIMED_MEAN_DURATION if self.reaction_times else 1.0)
 
     @model_validator(mode="after")
     def _check_duration_range(self) -> Self:
