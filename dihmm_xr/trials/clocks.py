@@ -13,6 +13,7 @@ from dihmm_xr.trials.roles import Roles
 from dihmm_xr.trials.table import Table
 
 DAY = timedelta(days=1).total_seconds()
+MOST = 0.9
 # Between its 10% and 90% quantiles a session's clock covers 0.8 of its range, a duration far less.
 EVEN_SPREAD = 0.65
 FASTEST_TRIAL_SECONDS = 0.5

@@ -27,7 +27,7 @@ def decode_options(
 ) -> dict[str, np.ndarray]:
     """`choice`, and `answer` where a column gives it, as places among the stated options."""
     _check_names(settings, findings)
-    places, decoded = _places(settings), {}
+    places, decoded = _places(settings), dict[str, np.ndarray]()
     for role in (role for role in ("choice", "answer") if role in roles):
         coded = Coded(table, roles[role].columns[0], settings)
         decoded[role] = coded.decode(places)

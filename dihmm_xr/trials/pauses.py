@@ -5,9 +5,9 @@ import pandas as pd
 
 from dihmm_xr.settings.data import DataSettings
 from dihmm_xr.trials.cells import as_labels
-from dihmm_xr.trials.clocks import as_seconds, clock_columns, tells_time
+from dihmm_xr.trials.clocks import MOST, as_seconds, clock_columns, tells_time
 from dihmm_xr.trials.identity import MAX_SESSIONS_A_DAY
-from dihmm_xr.trials.names import RUN_NAMES, key_of
+from dihmm_xr.trials.names import RUN_NAMES, TRIAL_CLOCKS, key_of
 from dihmm_xr.trials.roles import Roles
 from dihmm_xr.trials.table import Findings, Table, count, group_index, run_starts
 
@@ -32,7 +32,7 @@ def split_at_pauses(
     rank = table.keys["rank"]
     for column in clock_columns(table, roles):
         seconds = as_seconds(table.frame[column], rank)
-        if np.isfinite(seconds).all():
+        if np.isfinite(seconds).all() and _is_no_duration(table, column, seconds, settings):
             order = np.lexsort((seconds, rank))
             gaps = np.where(np.diff(rank, prepend=-1) == 0, np.diff(seconds[order], prepend=0), 0)
             if (pauses := _pauses(table.take(order), column, gaps, settings, findings)).any():
@@ -48,6 +48,13 @@ def split_at_pauses(
     if guessed and "date" in roles and settings.session_gap is None:
         _check_runs(table, roles["date"].columns[0], findings)
     return table
+
+
+def _is_no_duration(table: Table, column: str, seconds: np.ndarray, settings: DataSettings) -> bool:
+    """One slow response among milliseconds would pass for a pause."""
+    named = key_of(column) in (*TRIAL_CLOCKS, key_of(settings.columns.get("trial", "")))
+    rising = np.mean(np.diff(seconds, prepend=seconds[0]) >= 0) > MOST
+    return named or bool(rising) or tells_time(table.frame[column])
 
 
 def _pauses(

@@ -91,6 +91,8 @@ def test_a_duration_called_time_leaves_the_order_alone(table, seed):
     for times in (durations, (1000 * durations).round(), [f"0:00:{d:06.3f}" for d in durations]):
         rows = table.drop(columns="trial").assign(time=times)
         assert_same_trials(read_trials(rows), read_trials(table))
+    rows = unnumbered(table)[0].assign(time=np.append(1000 * durations[1:], 60_000))
+    assert values(read_trials(rows), "source_row") == list(range(len(rows)))
 
 
 @pytest.mark.parametrize("suffix", [".csv.gz", ".CSV.GZ", ".csv.bz2", ".csv.xz", ".csv.zip"])
