@@ -10,6 +10,7 @@ from dihmm_xr.posterior.arguments import settings_of
 from dihmm_xr.posterior.linkage import consensus
 from dihmm_xr.posterior.matching import match_states
 from dihmm_xr.posterior.modes import find_modes
+from dihmm_xr.schema.draws import EXTRAS
 
 
 def states_of_chains(
@@ -22,7 +23,7 @@ def states_of_chains(
     settings, kept = settings_of(modes), {"chain": sorted(chains)}
     found = find_modes(modes[["shares"]].sel(kept).compute()).compute(**IN_THIS_THREAD)
     members, core = (found[name].values == 1 for name in ("draw_mode", "core_mode"))
-    draws = posterior[["trial_label", "weights"]].sel(kept).compute()
+    draws = posterior[["trial_label", "weights", *posterior.keys() & EXTRAS]].sel(kept).compute()
     trial_state = consensus(np.asarray(draws["trial_label"])[core], settings)
     states = match_states(trials, draws, trial_state, members, core, settings)
     return states.assign_attrs(mode_share=float(members.mean()))

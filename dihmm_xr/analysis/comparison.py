@@ -150,10 +150,11 @@ def _effects(estimates: np.ndarray, measure: xr.DataArray, groups: list[str]) ->
     pairs = [f"{group} - {groups[0]}" for group in groups[1:]]
     mean, mean_lower, mean_upper = (
         xr.DataArray(part, {"measure": measure, "group": groups})
-        for part in np.moveaxis(means, 2, 0)
+        for part in np.moveaxis(np.array(means), 2, 0)
     )
     gap, lower, upper, p_value, standardised = (
-        xr.DataArray(part, {"measure": measure, "pair": pairs}) for part in np.moveaxis(gaps, 2, 0)
+        xr.DataArray(part, {"measure": measure, "pair": pairs})
+        for part in np.moveaxis(np.array(gaps), 2, 0)
     )
     return described(
         {

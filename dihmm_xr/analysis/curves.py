@@ -110,9 +110,10 @@ def _two_sided(population: xr.Dataset) -> xr.Dataset:
     require_types(population)
     if "option" not in population.coords:
         return population
-    if set(population["option"].values) != {"left", "right", NO_RESPONSE}:
+    signed = population["stimulus"].dtype.kind == "f"
+    if not signed or set(population["option"].values) != {"left", "right", NO_RESPONSE}:
         raise NotApplicableError(
-            "This analysis needs a task whose only responses are left and right."
+            "This analysis needs a signed stimulus, and left and right as the only responses."
         )
     left, right = (population["curve_mean"].sel(option=s, drop=True) for s in ("left", "right"))
     return population.assign(curve_mean=right / (left + right))
@@ -137,8 +138,8 @@ def _kinds(kind: xr.DataArray, curve: xr.DataArray) -> xr.DataArray:
 def _sides(population: xr.Dataset) -> xr.DataArray:
     """Over (side, animal, session, state), which way the curve leans on easy stimuli."""
     easy = population["curve_mean"].where(population["easy"])
-    halves = [easy.where(easy["stimulus"] * sign > 0).mean("stimulus") for sign in (-1, 1)]
-    lean = sum(halves) / 2 - 0.5
+    left, right = (easy.where(easy["stimulus"] * sign > 0).mean("stimulus") for sign in (-1, 1))
+    lean = (left + right) / 2 - 0.5
     sides = [lean < -BIAS_MARGIN, abs(lean) <= BIAS_MARGIN, lean > BIAS_MARGIN]
     return xr.concat(sides, along("side", SIDES), coords="minimal", compat="override")
 

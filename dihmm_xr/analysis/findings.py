@@ -1,6 +1,6 @@
 """What the results of all population analyses have in common."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import xarray as xr
@@ -73,7 +73,7 @@ def require_animals(count: int, least: int, which: str) -> None:
         raise NotApplicableError(f"This analysis needs at least {least} {which}, and has {count}.")
 
 
-def along(dim: str, labels: Sequence[Any]) -> xr.DataArray:
+def along(dim: str, labels: Collection[Any]) -> xr.DataArray:
     """Labels as a new dimension, to broadcast or concatenate along."""
     return xr.DataArray(list(labels), {dim: list(labels)}, dim)
 

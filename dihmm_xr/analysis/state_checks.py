@@ -8,16 +8,16 @@ from scipy import optimize, special, stats
 from sklearn.metrics import adjusted_rand_score
 
 from dihmm_xr.analysis.findings import along, described, listed
-from dihmm_xr.analysis.levels import nearest_level
 from dihmm_xr.analysis.statistics import CONFIDENCE
 from dihmm_xr.errors import InputError
 from dihmm_xr.posterior.arguments import settings_of
 from dihmm_xr.posterior.blocks import as_samples
 from dihmm_xr.posterior.clustering import check_mode
-from dihmm_xr.posterior.linkage import consensus
+from dihmm_xr.posterior.linkage import consensus_at
 from dihmm_xr.schema.states import UNASSIGNED
 from dihmm_xr.schema.trials import NONE, RIGHT, option_names
 from dihmm_xr.settings.settings import suggestion
+from dihmm_xr.trials.levels import trial_levels
 
 CUTS = (0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95)
 MAX_CUTS = 50
@@ -32,11 +32,11 @@ def cut_sensitivity(
     check_mode(mode, modes.sizes["mode"])
     if not 1 <= np.size(cuts) <= MAX_CUTS:
         raise InputError(f"Give from 1 to {MAX_CUTS} cuts.")
-    settings = {own.cut: own for own in (settings_of(modes, cut=cut) for cut in np.unique(cuts))}
+    cuts = sorted({settings_of(modes, cut=cut).cut for cut in np.ravel(cuts).tolist()})
     core = np.flatnonzero(modes["core_mode"].values == mode)
     labels = as_samples(posterior["trial_label"])[core].compute()
-    found = np.stack([consensus(labels, own) for own in settings.values()])
-    states = xr.DataArray(found, {"cut": list(settings), "trial": posterior["trial"].values})
+    found = consensus_at(labels, settings_of(modes), cuts)
+    states = xr.DataArray(found, {"cut": cuts, "trial": posterior["trial"].values})
     fitted = modes["mode_state"].sel(mode=mode).values
     agreement = states["cut"].copy(data=[adjusted_rand_score(fitted, each) for each in found])
     result = described(
@@ -51,7 +51,7 @@ def cut_sensitivity(
             ),
         }
     )
-    rows = zip(settings, result["n_states"].values, result["coverage"].values, strict=True)
+    rows = zip(cuts, result["n_states"].values, result["coverage"].values, strict=True)
     found_at = "; ".join(f"{cut:g}: {count} cover {share:.1%}" for cut, count, share in rows)
     return result.assign_attrs(
         analysis="cut_sensitivity",
@@ -70,11 +70,11 @@ def state_difference(
     if np.shape(states) != (2,) or states[0] == states[1]:
         raise InputError(f"`states` must be two different states, such as (1, 2), not {states!r}.")
     design, choice = _design(trials, features), trials["choice"].values
-    usable = choice != NONE
+    usable = (choice != NONE) & (trial_state != UNASSIGNED)
     parts = [usable & (trial_state == state) for state in states]
     for state, part in zip(states, parts, strict=True):
         if not part.any():
-            there = listed(np.unique(trial_state[usable & (trial_state != UNASSIGNED)]).tolist())
+            there = listed(np.unique(trial_state[usable]).tolist())
             raise InputError(
                 f"State {state!r} has no choices in these sessions. These do: {there}."
             )
@@ -153,12 +153,8 @@ def _proportions(trials: xr.Dataset, states: Sequence[int], parts: list[np.ndarr
     """Right choices at each stimulus; without a stimulus, the choices of each option."""
     choice, state = trials["choice"].values, along("state", states)
     if "stimulus" in trials.coords and "option" not in trials.coords:
-        column, shown = (
-            along("stimulus", trials["stimulus"].values),
-            trials["trial_stimulus"].values,
-        )
-        level = np.where(np.isfinite(shown), nearest_level(column.values, shown), -1)
-        cases = level[:, None] == np.arange(len(column))
+        column = along("stimulus", trials["stimulus"].values)
+        cases = trial_levels(trials)[:, None] == np.arange(len(column))
         hits = cases & (choice == RIGHT)[:, None]
     else:
         column = along("option", option_names(trials))

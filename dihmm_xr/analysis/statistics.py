@@ -8,6 +8,8 @@ import xarray as xr
 from scipy import stats
 
 CONFIDENCE = 0.95
+# With fewer, a sample's s.d. is so often near 0 that an effect in its units means nothing.
+LEAST_RANKED = 4
 
 
 class Estimate(NamedTuple):
@@ -80,13 +82,16 @@ def correlation(x: np.ndarray, y: np.ndarray) -> tuple[float, float, float, floa
     if len(x) < 3 or np.ptp(x) == 0 or np.ptp(y) == 0:
         return np.nan, np.nan, np.nan, np.nan, len(x)
     test = stats.pearsonr(x, y)
-    return test.statistic, *test.confidence_interval(CONFIDENCE), test.pvalue, len(x)
+    # Fisher's interval has no width, or no bounds, for points on a line or for just three.
+    has_interval = len(x) > 3 and abs(test.statistic) < 1 - 1e-12
+    lower, upper = test.confidence_interval(CONFIDENCE) if has_interval else (np.nan, np.nan)
+    return test.statistic, lower, upper, test.pvalue, len(x)
 
 
 def exceeds(larger: np.ndarray, smaller: np.ndarray) -> tuple[float, float]:
     """The one-sided Mann-Whitney p-value, and the gap of the means in the first sample's s.d."""
     larger, smaller = larger[np.isfinite(larger)], smaller[np.isfinite(smaller)]
-    if min(len(larger), len(smaller)) < 2 or np.ptp(larger) == 0:
+    if min(len(larger), len(smaller)) < LEAST_RANKED or np.ptp(larger) == 0:
         return np.nan, np.nan
     p_value = stats.mannwhitneyu(larger, smaller, alternative="greater").pvalue
     return p_value, (larger.mean() - smaller.mean()) / larger.std(ddof=1)

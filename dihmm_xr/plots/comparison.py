@@ -5,8 +5,8 @@ import xarray as xr
 
 from dihmm_xr.analysis.findings import in_words
 from dihmm_xr.plots import colours
+from dihmm_xr.plots.axes import SHARE_TICKS
 from dihmm_xr.plots.estimates import (
-    SHARES,
     animal_dots,
     category_axis,
     spread,
@@ -39,7 +39,7 @@ def _arrival_panel(reached: xr.DataArray) -> Panel:
         )
         for number, own in enumerate(reached.transpose("group", "session"), start=1)
     ]
-    y = Axis(f"Share that reached stage {int(reached['stage'])}", (-0.04, 1.04), SHARES)
+    y = Axis(f"Share that reached stage {int(reached['stage'])}", (-0.04, 1.04), SHARE_TICKS)
     return Panel(whole_axis("Session", (edges[0], edges[-1])), y, WIDTH, HEIGHT, marks)
 
 
@@ -66,13 +66,12 @@ def _values_panel(measure: xr.Dataset) -> Panel:
 
 
 def _difference_panel(measure: xr.Dataset) -> Panel:
-    x, ends = (
-        _names_axis(measure["pair"].values),
-        [measure[n] for n in ("difference", "lower", "upper")],
-    )
+    x = _names_axis(measure["pair"].values)
+    ends = measure["difference"].values, measure["lower"].values, measure["upper"].values
     marks = [rules([0], x.limits, colours.GREY), *with_intervals(np.arange(len(ends[0])), *ends)]
-    title = in_words(*(end.item() for end in ends), ".2g") if len(ends[0]) == 1 else ""
-    return Panel(x, Axis("Difference", around(np.append(ends, 0))), WIDTH, HEIGHT, marks, title)
+    title = in_words(ends[0][0], ends[1][0], ends[2][0], ".3g") if len(ends[0]) == 1 else ""
+    y = Axis("Difference, 95% interval", around(np.append(ends, 0)))
+    return Panel(x, y, WIDTH, HEIGHT, marks, title)
 
 
 def _names_axis(names: np.ndarray) -> Axis:

@@ -11,7 +11,6 @@ from dihmm_xr.analysis.findings import in_words
 from dihmm_xr.plots import colours
 from dihmm_xr.plots.marks import Axis, Mark, Marker, Panel, around, bars, boxes, strokes
 
-SHARES = [(0.0, "0"), (0.5, "0.5"), (1.0, "1")]
 MOST_BARS = 25
 
 
@@ -23,7 +22,7 @@ def whole_axis(label: str, limits: tuple[float, float]) -> Axis:
 
 def count_axis(label: str, counts: ArrayLike) -> Axis:
     """The upright axis of a histogram."""
-    return whole_axis(label, (0, 1.08 * max(np.max(counts), 1)))
+    return whole_axis(label, (0, 1.08 * np.asarray(counts).max(initial=1)))
 
 
 def category_axis(label: str, names: Iterable[object], *, slanted: bool = False) -> Axis:
@@ -67,8 +66,9 @@ def with_intervals(
     """Dots with upright bars through them."""
     x, value, lower, upper = np.atleast_1d(x, value, lower, upper)
     notes = list(map(in_words, value, lower, upper))
+    bar_x, bar_y = strokes(x[:, None], np.column_stack([lower, upper]))
     return [
-        Mark("line", *strokes(x[:, None], np.column_stack([lower, upper])), colour=colour, size=2),
+        Mark("line", bar_x, bar_y, colour, size=2),
         Mark("dots", x, value, colour, text=notes, size=7, label=label, marker=marker),
     ]
 
@@ -101,5 +101,5 @@ def correlation_panel(
 
 
 def _axis_for(label: str, values: ArrayLike) -> Axis:
-    whole = np.array_equal(values, np.round(values))
+    whole = np.array_equal(values, np.rint(values))
     return whole_axis(label, around(values)) if whole else Axis(label, around(values))

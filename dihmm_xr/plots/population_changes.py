@@ -5,18 +5,15 @@ import xarray as xr
 
 from dihmm_xr.analysis.findings import in_words
 from dihmm_xr.plots import colours
+from dihmm_xr.plots.axes import SHARE_TICKS
 from dihmm_xr.plots.estimates import (
-    SHARES,
-    animal_dots,
     animals_histogram,
-    category_axis,
     correlation_panel,
     count_axis,
-    spread,
     stacked_by_type,
     with_intervals,
 )
-from dihmm_xr.plots.marks import Axis, Figure, Mark, Panel, around, rules, strokes
+from dihmm_xr.plots.marks import Axis, Figure, Mark, Panel, around, bars, rules, strokes
 
 WEIGHTS_A_ROW = 6
 
@@ -35,7 +32,7 @@ def state_onsets(result: xr.Dataset) -> Figure:
         counts, own = result["count"].sel(scale=scale), result.sel(moment=moment)
         total = counts.sum("type") if "type" in counts.dims else counts
         share = in_words(own["share"], own["lower"], own["upper"], ".0%")
-        x = Axis(f"Share of the {scale} that had passed", (0, 1), SHARES)
+        x = Axis(f"Share of the {scale} that had passed", (0, 1), SHARE_TICKS)
         y, marks = count_axis("New states", total), stacked_by_type(counts)
         panels.append(Panel(x, y, 400, 220, marks, f"{moment.capitalize()}: {share}"))
     return [panels]
@@ -45,15 +42,14 @@ def state_use(result: xr.Dataset) -> Figure:
     """States against sessions, the states that come back, and how far one state rules a session."""
     labels = ("Sessions", "States")
     scatter = correlation_panel(result["n_sessions"], result["n_states"], labels, result, 240)
-    returning = animals_histogram("States that come back", result["n_returning"].values, 240, 240)
-    x = spread(result.sizes["animal"], 0.5)
-    shares = {"Trials in a state": "coverage", "Sessions of one state": "dominated"}
-    dots = [
-        animal_dots(x + at, result[name], colours.series(1))
-        for at, name in enumerate(shares.values())
-    ]
-    y = Axis("Share in an animal", (-0.04, 1.04), SHARES)
-    return [[scatter, returning, Panel(category_axis("", shares), y, 270, 240, dots)]]
+    returning = animals_histogram(
+        "States that return after a gap", result["n_returning"].values, 240, 240
+    )
+    edges = np.linspace(0, 1, 11)
+    counts = np.histogram(result["dominated"], edges)[0]
+    x = Axis("Share of sessions with 90% in one state", (0, 1), SHARE_TICKS)
+    ruled = Panel(x, count_axis("Animals", counts), 270, 240, [bars(edges, counts, colours.GREY)])
+    return [[scatter, returning, ruled]]
 
 
 def _changes_panel(result: xr.Dataset) -> Panel:
@@ -67,8 +63,8 @@ def _changes_panel(result: xr.Dataset) -> Panel:
         own, reach = mean.values[number], error.values[number]
         colour, outer = colours.series(number + 1), result["training_mean"].sel(weight=name).values
         for sudden in (False, True):  # The kinds of change take turns.
-            line = strokes(x[sudden::2] + offset, own[sudden::2])
-            marks.append(Mark("line", *line, colour=colour, size=2, dashed=sudden))
+            line_x, line_y = strokes(x[sudden::2] + offset, own[sudden::2])
+            marks.append(Mark("line", line_x, line_y, colour, size=2, dashed=sudden))
         ends = (own.ravel(), (own - reach).ravel(), (own + reach).ravel())
         marks += with_intervals(x.ravel() + offset, *ends, colour, str(name))
         at = np.array([limits[0] + 0.25, limits[1] - 0.25]) + offset
@@ -81,4 +77,10 @@ def _changes_panel(result: xr.Dataset) -> Panel:
     label = "Solid: within a state. Dashed: to a new state. Diamonds: start and end of training"
     across = Axis(label, limits, list(zip(x.mean(axis=1), names, strict=True)))
     spanned = [np.ravel(mark.y) for mark in marks]
-    return Panel(across, Axis("Weight", around(np.concatenate(spanned))), 860, 320, marks)
+    return Panel(
+        across,
+        Axis("Weight (mean and standard error)", around(np.concatenate(spanned))),
+        860,
+        320,
+        marks,
+    )

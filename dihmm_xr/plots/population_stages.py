@@ -1,11 +1,13 @@
 """Figures of the stages' lengths across a population."""
 
+from dataclasses import replace
+
 import numpy as np
 import xarray as xr
 
 from dihmm_xr.plots import colours
+from dihmm_xr.plots.axes import SHARE_TICKS
 from dihmm_xr.plots.estimates import (
-    SHARES,
     animal_dots,
     animals_histogram,
     category_axis,
@@ -62,7 +64,7 @@ def training_split(result: xr.Dataset) -> Figure:
         label = f"{str(half['half'].item()).capitalize()} training, n = {len(x)}"
         ends = (half["mean"], half["lower"], half["upper"])
         marks += with_intervals(stages + offset, *ends, colour, label, marker)
-    y = Axis("Share of the sessions", (-0.04, 1.04), SHARES)
+    y = Axis("Share of sessions (mean, 95% interval)", (-0.04, 1.04), SHARE_TICKS)
     return [[Panel(category_axis("Stage", result["stage"].values), y, 480, 260, marks)]]
 
 
@@ -70,7 +72,7 @@ def _simplex(result: xr.Dataset) -> Panel:
     places = result["share"].fillna(0).transpose("animal", "stage").values @ CORNERS
     sessions, cut_short = result["n_sessions"].values, result["censored"].any("stage").values
     diameters = LARGEST_DOT * np.sqrt(sessions / sessions.max())
-    notes = np.char.add(result["animal"].values.astype(str), [f": {n} sessions" for n in sessions])
+    notes = np.array(list(map("{}: {} sessions".format, result["animal"].values, sessions)))
     marks = _triangle()
     kinds: list[tuple[np.ndarray, str, Marker, str]] = [
         (~cut_short, colours.series(1), "circle", "Animal (area: sessions)"),
@@ -78,8 +80,9 @@ def _simplex(result: xr.Dataset) -> Panel:
     ]
     for chosen, colour, marker, label in kinds:
         if chosen.any():
-            style = {"alpha": 0.4, "marker": marker, "label": label, "sizes": diameters[chosen]}
-            marks.append(Mark("dots", *places[chosen].T, colour, text=list(notes[chosen]), **style))
+            (x, y), text = places[chosen].T, notes[chosen].tolist()
+            dots = Mark("dots", x, y, colour, text=text, alpha=0.4, marker=marker, label=label)
+            marks.append(replace(dots, sizes=diameters[chosen]))
     if not cut_short.all():
         x, y = result["mean"].values @ CORNERS
         marks.append(Mark("dots", [x], [y], "#ee7733", size=12, marker="diamond", label="Mean"))
@@ -90,12 +93,13 @@ def _simplex(result: xr.Dataset) -> Panel:
 def _triangle() -> list[Mark]:
     """The edges, the lines on which one stage has half of the sessions, and the corners' names."""
     middles = (CORNERS + np.roll(CORNERS, 1, axis=0)) / 2
+    ring = [0, 1, 2, 0]
     outlines = [
-        Mark("line", *points[[0, 1, 2, 0]].T, colour=colour, size=1)
+        Mark("line", points[ring, 0], points[ring, 1], colour, size=1)
         for points, colour in ((middles, colours.RULE), (CORNERS, colours.GREY))
     ]
-    names = CORNERS + np.array([[0, -0.07], [0, 0.06], [0, -0.07]])
-    return [*outlines, Mark("text", *names.T, text=[f"Stage {n}" for n in (1, 2, 3)], size=12)]
+    x, y = CORNERS[:, 0], CORNERS[:, 1] + [-0.07, 0.06, -0.07]
+    return [*outlines, Mark("text", x, y, text=[f"Stage {n}" for n in (1, 2, 3)], size=12)]
 
 
 def _lengths(result: xr.Dataset) -> Panel:

@@ -4,8 +4,8 @@ import numpy as np
 import xarray as xr
 
 from dihmm_xr.plots import colours
-from dihmm_xr.plots.axes import stimulus_axis
-from dihmm_xr.plots.estimates import SHARES, category_axis, count_axis, stacked_by_type
+from dihmm_xr.plots.axes import SHARE_TICKS, stimulus_axis
+from dihmm_xr.plots.estimates import category_axis, count_axis, stacked_by_type
 from dihmm_xr.plots.marks import Axis, Figure, Mark, Panel, boxes, in_rows, rules, strokes
 from dihmm_xr.posterior.blocks import evenly_spaced
 
@@ -59,12 +59,14 @@ def _kind_panel(kind: xr.Dataset) -> Panel:
         at = np.flatnonzero(2 * kind["n_met"].values >= kind["n_met"].values.max())
         lower, mean, upper = (kind[end].values[at] for end in ("lower", "mean", "upper"))
         curves = kind["curve"].values[kind["member"].values][evenly_spaced(count, EXAMPLES)]
+        thin_x, thin_y = _through_known(curves)
+        band, thin, thick = ("95% of curves", "Some", "Mean") if name in ("1", "3") else ("",) * 3
         marks += [
-            Mark("band", at, lower, colour, top=upper, alpha=0.18),
-            Mark("line", *_through_known(curves), colour=colour, size=0.8, alpha=0.5),
-            Mark("line", at, mean, colour, size=3.5),
+            Mark("band", at, lower, colour, top=upper, alpha=0.18, label=band),
+            Mark("line", thin_x, thin_y, colour, size=0.8, alpha=0.5, label=thin),
+            Mark("line", at, mean, colour, size=3.5, label=thick),
         ]
-    y = Axis("P(right)", (-0.02, 1.02), SHARES)
+    y = Axis("P(right)", (-0.02, 1.02), SHARE_TICKS)
     return Panel(x, y, 240, 190, marks, f"{_TITLES[name]} (n = {count:,})")
 
 

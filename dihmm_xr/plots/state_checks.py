@@ -4,8 +4,8 @@ import numpy as np
 import xarray as xr
 
 from dihmm_xr.plots import colours
-from dihmm_xr.plots.axes import stimulus_axis
-from dihmm_xr.plots.estimates import SHARES, category_axis, count_axis, whole_axis, with_intervals
+from dihmm_xr.plots.axes import SHARE_TICKS, stimulus_axis
+from dihmm_xr.plots.estimates import category_axis, count_axis, whole_axis, with_intervals
 from dihmm_xr.plots.heat import colour_bar, image
 from dihmm_xr.plots.marks import Axis, Figure, Mark, Marker, Panel, boxes
 
@@ -17,7 +17,7 @@ def cut_sensitivity(result: xr.Dataset) -> Figure:
     limits = (0.5, result.sizes["trial"] + 0.5)
     trial = whole_axis("Trial", limits)
     matrix = Panel(trial, trial, SIDE, SIDE, [image(result["consistency"], limits, limits, (0, 1))])
-    cuts, x = category_axis("Cut", result["cut"].values), Axis("Cut", (0, 1), SHARES)
+    cuts, x = category_axis("Cut", result["cut"].values), Axis("Cut", (0, 1), SHARE_TICKS)
     lanes = Panel(trial, cuts, SIDE, 170, _lanes(result["trial_state"].values))
     count = _against_cut(result["n_states"], colours.INK, "circle")
     shares = [
@@ -25,11 +25,11 @@ def cut_sensitivity(result: xr.Dataset) -> Figure:
         *_against_cut(result["agreement"], colours.series(2), "square", "Agreement with the fit"),
     ]
     return [
-        [matrix, colour_bar(Axis("Consistency", (0, 1), SHARES), SIDE)],
+        [matrix, colour_bar(Axis("Consistency", (0, 1), SHARE_TICKS), SIDE)],
         [
             lanes,
             Panel(x, count_axis("States", result["n_states"]), 170, 170, count),
-            Panel(x, Axis("", (0, 1.04), SHARES), 170, 170, shares),
+            Panel(x, Axis("", (0, 1.04), SHARE_TICKS), 170, 170, shares),
         ],
     ]
 
@@ -53,7 +53,18 @@ def state_difference(result: xr.Dataset) -> Figure:
         marks += with_intervals(at, *ends, colours.series(state), name, marker)
     test = (result[name].item() for name in ("statistic", "df", "p_value"))
     title = "D = {:.1f}, df = {}, p = {:.2g}".format(*test)
-    return [[Panel(x, Axis(label, (-0.04, 1.04), SHARES), 580, 260, marks, title)]]
+    return [
+        [
+            Panel(
+                x,
+                Axis(f"{label} (95% interval)", (-0.04, 1.04), SHARE_TICKS),
+                580,
+                260,
+                marks,
+                title,
+            )
+        ]
+    ]
 
 
 def _against_cut(values: xr.DataArray, colour: str, marker: Marker, label: str = "") -> list[Mark]:

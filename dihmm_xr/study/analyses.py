@@ -231,6 +231,7 @@ class Analyses:
     def _marked(self, result: xr.Dataset) -> xr.Dataset:
         if self._chains:
             result.attrs["title"] += f", from chains {self._chains}"
+            result.attrs["chains"] = self._chains
         return annotations.with_annotations(result, self._store)
 
     def _one(self, animal: str) -> str:

@@ -20,13 +20,14 @@ if TYPE_CHECKING:
     from distributed import Client
 
 # Change it whenever the cached variables do.
-CACHE_KEY = "summaries-2"
+CACHE_KEY = "summaries-3"
 
 _FROM_STATES = (
     *("share", "type", "reward_rate", "stage", "trial_state"),
     *("weights_mean", "session_weights_mean", "curve_mean"),
+    *("drift_variance_mean", "knot_variance_mean", "rt_scale_mean", "rt_curve_mean"),
 )
-_FROM_TRIALS = (*SESSION_INPUTS, "trial_stimulus", "easy")
+_FROM_TRIALS = (*SESSION_INPUTS, "trial_stimulus", "trial_level", "easy")
 _FROM_RECORD = {"n_states": int, "rhat": float, "ess": float, "mode_share": float}
 _ADDED = {
     "first_trial": Variable(

@@ -79,12 +79,12 @@ class Study:
 
         return Plots(self.store)
 
-    @property
+    @cached_property
     def analysis(self) -> "Analyses":
         """The paper's analyses, such as ``study.analysis.stage_shares()``."""
         from dihmm_xr.study.analyses import Analyses
 
-        return Analyses(self.store, summaries=self._population)
+        return Analyses(self.store)
 
     def compare(
         self, by: str | xr.DataArray, *, reference: Any = None, measures: "Measures" = None
@@ -152,7 +152,9 @@ class Study:
             Backed by Dask: the chosen trials with your columns, `trial_state`, `p_state`,
             `consistency` and `p_right`; `weights(sample, session, state, feature)` and
             `curve(sample, session, state, stimulus)`, which are NaN where the state is unused;
-            and `share`, `type` and `stage`. Several animals are padded with NaN.
+            and `share`, `type` and `stage`. Several animals are padded with NaN. Other models add
+            the dimensions `option` and `knot`, and `p_option`, `rt_weights`, `rt_curve`,
+            `rt_scale`, `drift_variance` and `knot_variance`.
         """
         query = Query(session, session_id, state, type, mode, draws)
         return annotations.with_annotations(select(self.store, animal, query), self.store)
@@ -170,6 +172,30 @@ class Study:
         if "state_map" not in self.store.records[animal].groups:
             raise InputError(f"Animal {animal!r} was fitted once, so it has no earlier states.")
         return self.store.load(animal, "state_map")
+
+    def apply(
+        self, data: Any, settings: "Settings | str | os.PathLike[str] | None" = None, **options: Any
+    ) -> xr.Dataset:
+        """Find the states of new sessions without refitting, and forecast each of their choices.
+
+        Parameters
+        ----------
+        data
+            Anything that `read_trials` reads. It may hold the fitted sessions too.
+        settings, **options
+            Reading options, where they differ from the fit's. Also `fit_of`, the fitted animal if
+            the data's has another name; `mode`, as for `sel`; `particles` (4,096) and `seed`; and
+            `client`, `workers` and `progress`, as for `fit`.
+
+        Returns
+        -------
+        xarray.Dataset
+            The new trials, animal after animal, with `p_state`, `p_new`, `forecast` and its
+            `score`. The attribute `notes` says what was left out, and `dihmm_xr.plot` draws it.
+        """
+        from dihmm_xr.study.applying import apply
+
+        return apply(self.store, data, settings, **options)
 
     def annotate(self, table: annotations.Table) -> Self:
         """Attach columns such as genotype to the animals, for good and with no refit.
@@ -204,7 +230,8 @@ class Study:
         Returns
         -------
         list of pathlib.Path
-            The files; with `state_map.csv` if an animal was refitted.
+            The files; with `state_map.csv` after a refit, and `knots.csv` and `parameters.csv` for
+            models that have them.
         """
         from dihmm_xr.study.export import export
 

@@ -34,6 +34,13 @@ def test_values_without_spread_get_no_interval():
     assert np.isnan(statistics.correlation(np.ones(5), np.arange(5))[:4]).all()
 
 
+@given(samples, st.sampled_from([-1, 2]))
+def test_points_on_a_line_have_a_correlation_but_no_interval(x, slope):
+    assume(len(x) > 2 and np.ptp(x))
+    r, *ends, _, _ = statistics.correlation(x, slope * x)
+    assert r == pytest.approx(np.sign(slope)) and np.isnan(ends).all()
+
+
 @given(followed)
 def test_survival_is_kaplan_and_meiers(animals):
     lengths, censored = map(np.array, zip(*animals, strict=True))
