@@ -32,7 +32,8 @@ def measures_of(population: xr.Dataset) -> dict[str, Measure]:
         length, censored = stages["length"], stages["censored"]
         for stage in stages["stage"].values:
             measures[f"stage_{stage}_length"] = length.sel(stage=stage), censored.sel(stage=stage)
-        measures[WAITS[3]] = length.sel(stage=[1, 2]).sum("stage"), censored.sel(stage=3)
+        wait = length.sel(stage=[1, 2]).sum("stage", min_count=1)
+        measures[WAITS[3]] = wait, censored.sel(stage=3)
     measures |= {
         "n_sessions": (sessions, False),
         "n_states": (population["n_states"], False),

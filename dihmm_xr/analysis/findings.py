@@ -40,10 +40,12 @@ def finding(
     statuses = left_out.get("unfinished", {})
     failed = [name for name, status in statuses.items() if status == FAILED]
     unfinished = [name for name in statuses if name not in failed]
+    untyped = population["stage"].isnull().all("session").values if "stage" in population else []
     lists = {
         "Unconverged, and included": unconverged,
         "Failed, and left out": failed,
         "Not finished, and left out": unfinished,
+        "With no known answers, and so without types or stages": names[untyped].tolist(),
     }
     doubts = [f"{len(unconverged)} unconverged"] * bool(unconverged)
     doubts += [f"{len(statuses)} more not fitted"] * bool(statuses)

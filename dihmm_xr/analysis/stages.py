@@ -31,7 +31,7 @@ def stage_lengths(population: xr.Dataset) -> xr.Dataset:
     """Each animal's `length` of each stage, and whether it is `censored`.
 
     An animal whose record ends before stage 3 has its last stage cut short, and the later ones
-    unknown. Only a stage that it jumped over has length 0.
+    unknown. Only a stage that it jumped over has length 0. An animal without types has no lengths.
     """
     require_types(population)
     by_session = xr.DataArray(population["stage"].variable, {"animal": population["animal"].values})
@@ -40,7 +40,7 @@ def stage_lengths(population: xr.Dataset) -> xr.Dataset:
     return described(
         {
             "length": (length, "Sessions in the stage; NaN if it was never reached"),
-            "censored": ((last <= stage) & (last < 3), "Whether the stage's end was not seen"),
+            "censored": (~((last > stage) | (last == 3)), "Whether the stage's end was not seen"),
             "n_sessions": (count_sessions(population), "Sessions of the animal"),
         }
     )

@@ -76,7 +76,12 @@ def _simplex(result: xr.Dataset) -> Panel:
     marks = _triangle()
     kinds: list[tuple[np.ndarray, str, Marker, str]] = [
         (~cut_short, colours.series(1), "circle", "Animal (area: sessions)"),
-        (cut_short, colours.GREY, "square", "Did not reach stage 3"),
+        (
+            cut_short & result["share"].notnull().any("stage").values,
+            colours.GREY,
+            "square",
+            "Did not reach stage 3",
+        ),
     ]
     for chosen, colour, marker, label in kinds:
         if chosen.any():

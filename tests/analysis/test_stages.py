@@ -96,6 +96,14 @@ def test_a_group_in_which_no_animal_learns():
     assert result["reached"].sel(group="b", session=9).isnull().all()
 
 
+def test_an_animal_without_types_has_no_lengths(mice):
+    untyped = mice.assign(stage=mice["stage"].where(mice["animal"] != "m0"))
+    assert stages.stage_shares(untyped).summary.startswith("5 of 8")
+    result = by_groups(untyped, list("ab") * 4)
+    assert result["value"].sel(animal="m0")[:4].isnull().all()
+    assert result.caveat.endswith("without types or stages: m0.")
+
+
 def test_groups_as_users_type_them(mice):
     result = by_groups(mice, [10, 2, 2, nan, 10, 2, 10, 7], reference=2)
     assert result["pair"].values.tolist() == ["7 - 2", "10 - 2"]
