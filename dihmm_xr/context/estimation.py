@@ -10,6 +10,7 @@ import xarray as xr
 
 from dihmm_xr.context import models
 from dihmm_xr.context.choices import Choices
+from dihmm_xr.context.comparison import held_out, scores
 from dihmm_xr.context.importance import Sample, effective, sample_posterior
 from dihmm_xr.context.likelihood import Filter
 from dihmm_xr.context.models import Model
@@ -43,19 +44,16 @@ def fit_animal(
     rng, *others = chain_generator(seed, name, 0).spawn(len(MODELS))
     agent = models.context_agent(choices, {str(key): at for key, at in settings.fixed.items()})
     sample = sample_posterior(agent, settings, rng, _reporter(name, progress))
-    rivals = [build(choices) for build in models.RIVALS.values()]
-    # Their likelihoods are exact and cheap, so the filter's budget does not bind them.
-    plain = ContextSettings(effective_draws=settings.effective_draws)
-    samples = [sample_posterior(*each) for each in zip(rivals, [plain] * 2, others, strict=True)]
-    medians = {
-        key: value
-        for rival, drawn in zip(rivals, samples, strict=True)
-        for key, value in rival.parameters(_quantiles(drawn)[1]).items()
-    }
+    blocks, medians = [held_out(agent, sample, rng)], dict[str, float]()
+    for build, stream in zip(models.RIVALS.values(), others, strict=True):
+        # A rival's likelihood is exact and cheap, so the filter's settings do not bind it.
+        drawn = sample_posterior(rival := build(choices), ContextSettings(), stream)
+        blocks.append(held_out(rival, drawn, stream))
+        medians |= rival.parameters(_quantiles(drawn)[1])
     values = {
         **_estimates(agent, sample, choices, settings),
         **_draws(agent, sample, rng),
-        **_scores(np.array([each.held_out() for each in (sample, *samples)]), len(choices)),
+        **scores(np.array(blocks), len(choices)),
         **_changes(_histories(agent, sample, choices, rng), trials["choice"].to_numpy() != NONE),
         "rival_estimate": list(medians.values()),
     }
@@ -110,19 +108,6 @@ def _draws(agent: Model, sample: Sample, rng: np.random.Generator) -> dict[str, 
     points = sample.points[rng.permutation(resample(weights, DRAWS, rng))]
     draws = [[each[name] for name in PARAMETERS] for each in map(agent.parameters, points)]
     return {"draws": draws, "effective_draws": effective(weights), "likelihood_power": power}
-
-
-def _scores(blocks: Array, count: int) -> dict[str, Any]:
-    """From each model's held-out log probabilities, over (model, block)."""
-    best = blocks.sum(axis=1).argmax()
-    gaps = blocks - blocks[best]
-    return {
-        "n_choices": count,
-        "score": blocks.sum(axis=1) / count,
-        "score_gap": gaps.sum(axis=1) / count,
-        "score_gap_error": gaps.std(axis=1, ddof=1) * np.sqrt(gaps.shape[1]) / count,
-        "best_model": MODELS[best],
-    }
 
 
 def _histories(agent: Model, sample: Sample, choices: Choices, rng: np.random.Generator) -> Array:

@@ -85,7 +85,8 @@ def fit(
     fits: Animals = {}
     with ExitStack() as stack:
         save = None if store is None else _claim(stack, store, animals, settings, update, fits)
-        names = sorted(animals.keys() - fits.keys(), key=lambda name: -animals[name].sizes["trial"])
+        names = [name for name in animals if name not in fits]
+        names.sort(key=lambda name: -animals[name].sizes["trial"])
         shared = (settings.context, settings.sampler.seed, progress)
 
         def keep(index: int, fitted: xr.Dataset) -> None:
@@ -211,9 +212,8 @@ def _completed(name: str, fitted: xr.Dataset, trials: xr.Dataset, settings: Sett
 def _joined(fits: Animals) -> xr.Dataset:
     names = pd.Index(list(fits), dtype=object, name="animal")
     joined = xr.concat(list(fits.values()), names, data_vars="all", join="outer")
-    if len(fits) > 1:
-        joined.attrs = {"analysis": "context_fit", "title": "The context agent"}
-    return joined
+    shared = joined.attrs if len(fits) == 1 else {"analysis": "context_fit"}
+    return joined.drop_attrs(deep=False).assign_attrs(shared, title="The context agent")
 
 
 def _compile() -> None:

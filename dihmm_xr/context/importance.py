@@ -9,14 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from dihmm_xr.context.models import Model
 from dihmm_xr.context.proposals import Proposal
 from dihmm_xr.kernels.arrays import Array
 from dihmm_xr.settings.context import ContextSettings
 
-BLOCKS, FOLDS = 100, 5
+BLOCKS = 100
 LEAST_EFFECTIVE = 50
 
 _FIRST_ROUND, _ROUND, _REPEATS = 128, 64, 3
@@ -48,13 +48,6 @@ class Sample:
         chosen = np.argmax(np.minimum(effective(weights), least))
         return weights[chosen], float(_POWERS[chosen])
 
-    def held_out(self) -> Array:
-        """Each block's log probability, under parameters weighed by the other folds alone."""
-        fold = np.arange(self.logs.shape[1]) % FOLDS
-        weights = np.array([self.weights(blocks=fold != each)[0] for each in range(FOLDS)])
-        with np.errstate(divide="ignore"):
-            return logsumexp(self.logs + np.log(weights[fold].T), axis=0)
-
 
 def effective(weights: Array) -> Array:
     """The number of independent draws that weights along the last axis are worth."""
@@ -69,7 +62,7 @@ def sample_posterior(
 ) -> Sample:
     """Sample to enough effective draws or to the budget's end, and `report` its share spent."""
     sampler, wanted = _Sampler(model, settings.particles, rng), settings.effective_draws
-    budget = max(_FULL_RUNS * wanted, 300) * settings.particles
+    budget = max(_FULL_RUNS * wanted, 300) * settings.particles * model.effort
     while (spent := max(sampler.cost / budget, len(sampler.sample.seeds) / (_RUNS * wanted))) < 1:
         weights, power = sampler.sample.weights()
         if power == 1 and effective(weights) >= wanted:
@@ -110,18 +103,19 @@ class _Sampler:
 
     def _evaluate(self, points: Array) -> Sample:
         seeds = self.rng.integers(2**63, size=len(points))
-        logs = [
-            by_block(self.model.log_chances(self.model.parameters(point), self.particles, seed))
-            for point, seed in zip(points, seeds, strict=True)
-        ]
+        logs = block_logs(self.model, points, self.particles, seeds)
         self.cost += self.particles * len(points)
         density = np.full(len(points), float(_FIRST_ROUND))
         for count, proposal in self.proposals:
             density += count * proposal.density(points)
-        return Sample(points, np.array(logs), density, np.full(len(points), self.particles), seeds)
+        return Sample(points, logs, density, np.full(len(points), self.particles), seeds)
 
 
-def by_block(values: Array) -> Array:
-    """Sums over consecutive blocks of nearly equal length."""
-    blocks = min(BLOCKS, len(values))
-    return np.add.reduceat(values, np.arange(blocks) * len(values) // blocks)
+def block_logs(model: Model, points: Array, particles: int, seeds: Array) -> Array:
+    """The log-likelihood at each point, of consecutive blocks of nearly equal length."""
+    blocks = min(BLOCKS, model.size)
+    starts = np.arange(blocks) * model.size // blocks
+    runs = zip(map(model.parameters, points), seeds, strict=True)
+    return np.array(
+        [np.add.reduceat(model.log_chances(at, particles, seed), starts) for at, seed in runs]
+    )

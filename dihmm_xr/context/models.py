@@ -34,7 +34,14 @@ class Model:
     priors: Mapping[str, Prior]
     log_chances: Callable[[Parameters, int, int], Array]
     """Of each choice given all before it, from the parameters, the particles and a seed."""
+    size: int
+    """The number of choices."""
     fixed: Parameters = field(default_factory=dict)
+
+    @property
+    def effort(self) -> float:
+        """What budgets are multiplied by: on few choices, more runs still take little time."""
+        return float(np.clip(np.sqrt(4000 / self.size), 1, 3))
 
     def parameters(self, point: Array) -> Parameters:
         """The parameters at a point of the unit cube, on which the prior is uniform."""
@@ -61,7 +68,7 @@ def context_agent(choices: Choices, fixed: Parameters) -> Model:
     """The agent. One session has no delay to estimate."""
     held = {**({} if choices.breaks.size else {"delay": 0.0}), **fixed}
     priors = {name: prior for name, prior in agent_priors(choices).items() if name not in held}
-    return Model(priors, Filter(choices).log_chances, held)
+    return Model(priors, Filter(choices).log_chances, len(choices), held)
 
 
 def q_learning(choices: Choices) -> Model:
@@ -78,7 +85,7 @@ def q_learning(choices: Choices) -> Model:
         "inverse_temperature": Prior(0.1, 100, log=True),
         "q_lapse": _PROBABILITY,
     }
-    return Model(priors, log_chances)
+    return Model(priors, log_chances, len(choices))
 
 
 def win_stay_lose_shift(choices: Choices) -> Model:
@@ -97,7 +104,7 @@ def win_stay_lose_shift(choices: Choices) -> Model:
             case
         ]
 
-    return Model({"win_stay": _PROBABILITY, "lose_shift": _PROBABILITY}, log_chances)
+    return Model({"win_stay": _PROBABILITY, "lose_shift": _PROBABILITY}, log_chances, len(choices))
 
 
 RIVALS = {"q_learning": q_learning, "win_stay_lose_shift": win_stay_lose_shift}

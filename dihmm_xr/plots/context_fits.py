@@ -20,7 +20,7 @@ from dihmm_xr.plots.marks import (
 from dihmm_xr.schema.trials import option_names
 
 WIDE, THIRD, HEIGHT = 920, 255, 130
-MOST_BINS, HISTOGRAM_BINS, MOST_NAMES = 400, 24, 12
+MOST_BINS, HISTOGRAM_BINS, MOST_NAMES = 600, 24, 12
 _MODELS = {"context": "context", "q_learning": "Q", "win_stay_lose_shift": "WSLS"}
 _GAP = "Score less the best"
 
@@ -44,15 +44,17 @@ def _trial_panels(fit: xr.Dataset) -> list[Panel]:
     lines = [
         Mark("line", *steps(edges, share), colour, label=name)
         for name, share, colour in zip(names, shares.T, colours.options(names), strict=True)
-    ]
+    ][1 if len(names) == 2 else 0 :]
+    title = str(fit["animal"].item()) if "animal" in fit.coords else ""
     edges, changes = _binned(trials, fit["p_change"].to_numpy(), least=1)
     each = int(edges[1] - edges[0])
-    y = Axis("P(change)" if each == 1 else f"Changes in {each}", (0, max(1, changes.max()) * 1.05))
+    y = Axis("Changes", (0, max(1, changes.max()) * 1.05))
+    per = "on each trial" if each == 1 else f"in every {each} trials"
     along, heights = steps(edges, changes)
     band = Mark("band", along, np.zeros(len(along)), top=heights)
     return [
-        Panel(x, Axis("Share of choices", (-0.05, 1.05)), WIDE, HEIGHT, lines, linked=True),
-        Panel(x, y, WIDE, 90, [band], linked=True),
+        Panel(x, Axis("Share of choices", (-0.05, 1.05)), WIDE, HEIGHT, lines, title, linked=True),
+        Panel(x, y, WIDE, 90, [band], f"Context changes expected {per}", linked=True),
         _history(fit["context"].to_numpy().astype(int), x),
     ]
 
@@ -73,7 +75,7 @@ def _history(context: np.ndarray, x: Axis) -> Panel:
     rows = (0.5, count + 0.5)
     ticks: Ticks = [(n, f"{n}") for n in range(1, count + 1, -(-count // 6))]
     marks = [Mark("image", x.limits, rows, pixels=pixels)]
-    return Panel(x, Axis("Context", rows, ticks), WIDE, 90, marks, linked=True)
+    return Panel(x, Axis("Context", rows, ticks), WIDE, 90, marks, "A typical history", linked=True)
 
 
 def _range(fit: xr.Dataset) -> Axis:
