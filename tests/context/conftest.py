@@ -1,0 +1,3 @@
+from tests.sampling.conftest import client
+
+__all__ = ["client"]
