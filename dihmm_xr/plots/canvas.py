@@ -27,7 +27,7 @@ class Canvas(JSComponent):
     """Shows packed marks, and hands the reader's gesture to `handler`; see `figures.js`."""
 
     packed = param.String(pack({"figure": []}))
-    gesture = param.Selector(default="", objects=["", "onClick", "onBox"])
+    gesture = param.String(doc="onClick, onBox, or empty for none")
     handler: Callable[[Gesture], None]
 
     _esm = asset("figures.js") + asset("canvas.js")

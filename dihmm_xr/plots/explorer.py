@@ -96,7 +96,7 @@ class Explorer:
 
     def _show_only(self, html: str) -> None:
         self._notices.object = html
-        for part in self._page[1:]:
+        for part in self._page.objects[1:]:
             part.visible = False
         for control in (self.mode, self.session, self.state, *self._steps):
             control.disabled = True
@@ -211,17 +211,18 @@ class Explorer:
     def _show_draws(self) -> None:
         animal, mode, box = self._animal, self.mode.value, self._box
         of_states = self._own if mode == OWN_DRAWS else animal.cooccupancy["draw_mode"] == mode
-        marked = (of_states if box is None else box).values
+        marked = of_states if box is None else box
         whose = "those that you selected" if box is not None else "those behind the states above"
-        figure = chains.modes(animal.cooccupancy, marked, SCATTERED_DRAWS)
+        figure = chains.modes(animal.cooccupancy, marked.values, SCATTERED_DRAWS)
         self._show("modes", figure, "Draws in PCA space", self._parts.draws(whose))
-        figure = chains.traces(animal.sample_stats, marked)
+        traced = marked.reindex_like(animal.sample_stats, fill_value=False)
+        figure = chains.traces(animal.sample_stats, traced.values)
         self._show("traces", figure, "Traces", self._parts.traces(whose))
         self._use.visible = box is not None
         self._box_note.object = (
             ""
             if box is None
-            else str(self._parts.box(repr(animal.name), self._sides, marked.sum()))
+            else str(self._parts.box(repr(animal.name), self._sides, int(marked.sum())))
         )
 
     def _show(self, name: str, figure: Figure, heading: str, caption: str) -> None:

@@ -7,7 +7,7 @@ import xarray as xr
 
 from dihmm_xr.analysis.levels import seen_levels
 from dihmm_xr.plots import colours
-from dihmm_xr.plots.axes import log_axis, stimulus_axis
+from dihmm_xr.plots.axes import stimulus_axis
 from dihmm_xr.plots.marks import Axis, Mark, Panel, Ticks, boxes, rules
 
 CURVE_WIDTH, TIME_WIDTH, LANE_HEIGHT = 190, 120, 64
@@ -78,10 +78,9 @@ class _Curves:
     def of_times(self) -> Panel:
         ends, x = self._ends("rt_curve"), stimulus_axis(self._levels, most_ticks=3)
         # By the means: one state of a few trials has an interval that would flatten all the others.
-        axis = log_axis("", [ends[1] / 1.2, ends[1] * 1.2])
-        (low, high), times = np.log(axis.limits), axis.ticks or []
-        ticks = [((np.log(at) - low) / (high - low), text) for at, text in times[:1] + times[-1:]]
-        marks = self._by_session(((np.log(ends) - low) / (high - low)).clip(0, 1))
+        low, high = _round_limits(np.nanmin(ends[1]) / 1.1, np.nanmax(ends[1]) * 1.1)
+        marks = self._by_session((np.log(ends / low) / np.log(high / low)).clip(0, 1))
+        ticks: Ticks = [(0, f"{low:g}"), (1, f"{high:g}")]
         return self._panel(x, "Median reaction time", ticks, TIME_WIDTH, marks)
 
     def _ends(self, name: str) -> np.ndarray:
@@ -123,6 +122,12 @@ class _Curves:
             met = np.flatnonzero(self._arrival <= session + 1)
             points += [np.array([met, *(curve[session, met] for curve in curves)]), gap]
         return np.concatenate(points[:-1], axis=1)
+
+
+def _round_limits(low: float, high: float) -> tuple[float, float]:
+    decades = 10.0 ** np.arange(np.floor(np.log10(low)) - 1, np.log10(high) + 1)
+    steps = np.outer(decades, [1, 2, 3, 5]).ravel()
+    return steps[steps <= low][-1], steps[steps >= high][0]
 
 
 def _floors(states: xr.Dataset) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import textwrap
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -64,7 +64,7 @@ class _Cell:
 
     def margins(self) -> np.ndarray:
         """How far its words reach past its frame: left, below, right and above."""
-        frame, whole = self.axes.bbox.extents, self.axes.get_tightbbox()
+        frame, whole = np.array(self.axes.bbox.extents), self.axes.get_tightbbox()
         assert whole is not None
         return np.maximum((whole.extents - frame) * [-1, -1, 1, 1], 0)
 
@@ -131,7 +131,7 @@ def _place(
     for row, side in zip(rows, sides, strict=True):
         width = max(width, side.sum() + scale * sum(cell.panel.width for cell in row))
     heading = textwrap.wrap(title, int(width / 4.4))
-    depth = TITLE_LINE * len(heading)
+    depth = float(TITLE_LINE * len(heading))
     for row, side in zip(rows, sides, strict=True):
         depth += GAP / 2 + max(_headroom(cell) for cell in row)
         left = 0.0
@@ -173,7 +173,8 @@ def _axes(page: Page, panel: Panel) -> Axes:
         for artist in _artists(axes, mark):
             artist.set(zorder=1 + order / len(panel.marks), alpha=mark.alpha, label=mark.label)
     axes.set(xscale="log" if panel.x.log else "linear", yscale="log" if panel.y.log else "linear")
-    axes.yaxis.set_ticks_position(side := "right" if panel.y.on_right else "left")
+    side: Literal["left", "right"] = "right" if panel.y.on_right else "left"
+    axes.yaxis.set_ticks_position(side)
     axes.yaxis.set_label_position(side)
     for name, spine in axes.spines.items():
         spine.set_visible({"bottom": panel.x.shown, side: panel.y.shown}.get(name, False))

@@ -59,13 +59,14 @@ class _Cell:
             curves = [(at, ends[..., at], palette[at], name) for at, name in enumerate(names)]
         for code, curve, colour, name in curves:
             observed = np.where(choice == NONE, np.nan, choice == code)
-            marks += [*self._curve(curve, colour, name), self._dots(observed, "mean", colour)]
+            dots = self._dots(observed, "mean", colour, "Observed" if len(curves) == 1 else "")
+            marks += [*self._curve(curve, colour, name), dots]
         y = Axis(label, (-0.06, 1.06), SHARE_TICKS)
         return Panel(self._x, y, WIDTH, HEIGHT, marks, self._title)
 
     def times(self) -> Panel:
         ends, times = self._ends("rt_curve"), self._trials["rt"].values
-        dots = self._dots(np.where(times > 0, times, np.nan), "median", self._colour)
+        dots = self._dots(np.where(times > 0, times, np.nan), "median", self._colour, "Observed")
         y = log_axis("Median reaction time", np.append(ends, dots.y))
         return Panel(self._x, y, WIDTH, HEIGHT, [*self._curve(ends, self._colour, "Model"), dots])
 
@@ -78,11 +79,10 @@ class _Cell:
             Mark("line", self._met, ends[1], colour, size=2, label=label),
         ]
 
-    def _dots(self, values: np.ndarray, statistic: str, colour: str) -> Mark:
+    def _dots(self, values: np.ndarray, statistic: str, colour: str, label: str) -> Mark:
         """That statistic of the known values at each level, larger where there are more of them."""
         known = np.isfinite(values + self._level)
         at, counts = np.unique(self._level[known], return_counts=True)
         heights = [getattr(np, statistic)(values[known & (self._level == level)]) for level in at]
         notes, sizes = [f"{n:,} trials" for n in counts], np.minimum(3 + np.sqrt(counts) / 1.5, 12)
-        label = "Observed" if colour == self._colour and "option" not in self._states.coords else ""
         return Mark("dots", at, heights, colour, text=notes, size=6, sizes=sizes, label=label)

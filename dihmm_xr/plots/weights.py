@@ -1,6 +1,7 @@
 """The states' weights over training, and the variances of their drift."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -26,14 +27,22 @@ def weights(trials: xr.Dataset, states: xr.Dataset, only: int | None = None) -> 
     per_row = min(max(len(outputs), 2), max(WIDTHS))
     sessions = counting_axis("Session", states.sizes["session"], most_ticks=20 // per_row)
     paths, panels = _Paths(trials, states, alone=only is not None), []
+    width, height = WIDTHS[per_row], 150 if len(outputs) == 1 else 110
+    is_time = np.array(outputs) == TIME_OUTPUT
     for feature, name in enumerate(states["feature"].values):
         for output, subject in enumerate(outputs):
             own = ends[..., output, feature]
             marks = [rules([0], sessions.limits, colours.RULE)]
             marks += [mark for state in shown for mark in paths(state, own[:, :, state - 1])]
-            y = Axis(_weight_label(subject), around(np.append(own[:, :, shown - 1], 0)))
-            panels.append(Panel(sessions, y, WIDTHS[per_row], 150, marks, str(name), linked=True))
-    return in_rows(panels, per_row)
+            # The options' weights count against each other, and so share a scale.
+            alike = ends[..., feature][:, :, shown - 1][..., is_time == is_time[output]]
+            y = Axis(
+                _weight_label(subject) if len(outputs) > 1 else "Weight",
+                around(np.append(alike, 0)),
+            )
+            panels.append(Panel(sessions, y, width, height, marks, str(name), linked=True))
+    above = [replace(panel, x=replace(sessions, label="")) for panel in panels[:-per_row]]
+    return in_rows(above + panels[-per_row:], per_row)
 
 
 def drift(states: xr.Dataset) -> Figure:
@@ -62,7 +71,7 @@ def _outputs(states: xr.Dataset) -> list[str]:
 
 
 def _weight_label(output: str) -> str:
-    return "Weight for log time" if output == TIME_OUTPUT else f"Weight for {output}"
+    return "Weight, log time" if output == TIME_OUTPUT else f"Weight, {output}"
 
 
 def _intervals(ends: np.ndarray, height: np.ndarray, colour: str, label: str) -> list[Mark]:

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from dihmm_xr.plots import colours
-from dihmm_xr.plots.axes import counting_axis, stimulus_axis
+from dihmm_xr.plots.axes import counting_axis, log_axis, stimulus_axis
+from dihmm_xr.plots.lanes import FILL
 from dihmm_xr.plots.marks import around
-from dihmm_xr.plots.overview import FILL, overview
+from dihmm_xr.plots.overview import overview
 from dihmm_xr.plots.sessions import SessionFigures, _corners
 from dihmm_xr.posterior.aggregate import aggregate
 from dihmm_xr.settings.states import StateSettings
@@ -68,3 +69,11 @@ def test_stimulus_ticks_are_symmetric_and_reach_both_ends(count, most):
 def test_limits_have_room_for_constant_or_missing_values():
     assert around([2, 2, np.nan]) == (1.5, 2.5)
     assert around([np.nan]) == (-0.5, 0.5)
+
+
+@given(st.lists(st.floats(1e-9, 1e9) | st.sampled_from([0, -1, np.nan]), max_size=4))
+def test_a_log_axis_holds_every_positive_value_and_has_a_few_ticks(values):
+    axis = log_axis("", values)
+    low, high = axis.limits
+    assert all(low < value < high for value in values if value > 0)
+    assert 2 <= len(axis.ticks) <= 6 and all(low <= at <= high * 1.001 for at, _ in axis.ticks)

@@ -44,3 +44,10 @@ def test_states(after_the_demo, monkeypatch):
     names = run("states.md")
     assert names["mean_matrix"].shape == (100, 100)
     assert names["finer"]["trial_state"].max() > 1
+
+
+def test_figures(after_the_demo, monkeypatch):
+    monkeypatch.chdir(after_the_demo)
+    run("figures.md")
+    assert (after_the_demo / "figures/overview.pdf").read_bytes().startswith(b"%PDF")
+    assert "Stage 3" in (after_the_demo / "figures/stages.svg").read_text("utf-8")

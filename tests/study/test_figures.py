@@ -1,15 +1,19 @@
 import logging
 import subprocess
 import sys
+from pkgutil import resolve_name
 
 import holoviews as hv
 import hvplot
 import pytest
-from bokeh.models import Plot
+from bokeh.models import Div, Plot
 
 import dihmm_xr as dx
+from dihmm_xr.plots import results
+from dihmm_xr.plots.hv import draw
+from tests.plots.test_saving import FIGURE
 
-FIGURES = {"overview": (), "session": (2,), "weights": (), "traces": (), "modes": ()}
+FIGURES = {"overview": (), "session": (2,), "state": (2,), "weights": (), "traces": (), "modes": ()}
 
 
 @pytest.fixture
@@ -83,3 +87,31 @@ def test_figures_shown_together_keep_their_own_axes(study):
 def test_a_missing_session_is_named(study):
     with pytest.raises(dx.InputError, match="no session 0, only 1 to 2"):
         study.plot.session("quick", 0)
+
+
+def test_a_name_is_no_html_in_a_title(awkward_study):
+    [title] = hv.render(awkward_study.plot.session("<b>", 1)).select({"type": Div})
+    assert "&lt;b&gt; (converged)" in title.text
+
+
+def test_a_figure_on_bokeh_is_saved_for_print_with_its_verdict(study, tmp_path):
+    path = dx.save_figure(study.plot.overview("quick"), tmp_path / "figure.svg")
+    assert "quick (unconverged): mode 1" in path.read_text("utf-8")
+
+
+def test_what_the_fit_does_not_have_is_named(study):
+    with pytest.raises(dx.InputError, match=r"not use state 4 in session 1\. The nearest .* 4"):
+        study.plot.state("learner", 4, 1)
+    with pytest.raises(dx.InputError, match="learn_drift"):
+        study.plot.drift("learner")
+
+
+def test_every_result_has_a_function_that_draws_it():
+    assert all(
+        callable(resolve_name(f"dihmm_xr.plots.{name}")) for name in results.FIGURES.values()
+    )
+
+
+@pytest.mark.parametrize("backend", ["bokeh", "matplotlib"], indirect=True)
+def test_every_kind_of_mark_is_drawn(backend):
+    assert hv.render(draw(FIGURE, "")) is not None

@@ -1,6 +1,6 @@
 // Draws with BokehJS the figures that packing.py sends, in the report and in the explorer.
 
-const AXIS_ROOM = 80, BARE_ROOM = 14;
+const AXIS_ROOM = 80, BARE_ROOM = 24;
 
 function add(parent, tag, className, text = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), {className, textContent: text}));
@@ -140,13 +140,14 @@ function drawFigure(holder, figure, handlers = {}) {
 function layOut(holder, figure, handlers) {
   const panels = figure.flat(), first = panels.find((panel) => panel.linked), keyed = panels.filter((panel) => panel.legend);
   const shared = first && rangeOf(first.x), plots = new Bokeh.Document(), places = [];
-  if (keyed.length === 1) drawLegend(add(holder, "div", "shared"), keyed[0]);
+  const oneLegend = keyed.length === 1 && figure[0].includes(keyed[0]);
+  if (oneLegend) drawLegend(add(holder, "div", "shared"), keyed[0]);
   figure.forEach((rowOfPanels, rowIndex) => {
     const row = add(holder, "div", "row");
     rowOfPanels.forEach((panel, column) => {
       const head = add(row, "div", "head"), body = add(row, "div", "panel"), range = panel.linked ? shared : rangeOf(panel.x);
-      Object.assign(head.style, {marginLeft: `${leftRoom(panel)}px`, width: `${panel.width}px`});
-      if (panel.legend && keyed.length > 1) drawLegend(head, panel);
+      head.style.width = `${panel.width}px`;
+      if (panel.legend && !oneLegend) drawLegend(head, panel);
       if (panel.title) add(head, "div", "panel-title", panel.title);
       body.ondblclick = () => range.setv({start: panel.x.limits[0], end: panel.x.limits[1]});
       plots.add_root(drawPanel({...panel, place: [rowIndex, column]}, range, handlers));
