@@ -42,7 +42,7 @@ class Candidates(NamedTuple):
 
 
 def allocate_candidates(model: Model) -> Candidates:
-    lanes, entries = padded(model.prior.num_labels), num_entries(len(model.prior.drift))
+    lanes, entries = padded(model.prior.num_labels), num_entries(model.prior.variances.shape[1])
     longest = np.diff(model.observations.session_start).max()
     return Candidates(
         trials=zeros(MOST_CANDIDATES, dtype=np.int64),
@@ -197,8 +197,8 @@ def weigh_pairs(
 ) -> None:
     """Fill `evidence`: the log probability of the choices between two candidates, by label."""
     stretches, trials, pairs = model.stretches, candidates.trials, candidates.pairs
-    signed, likelihood = model.observations.signed_single, candidates.likelihood
-    fill_likelihoods(signed, trials[0], trials[count - 1], forecasts.guess, likelihood, 1e-30)
+    emission, likelihood = model.observations.single, candidates.likelihood
+    fill_likelihoods(emission, trials[0], trials[count - 1], forecasts.guess, likelihood, 1e-30)
     _accumulate(stretches, session, count, candidates)
     for last in range(1, count):
         last_mark = nearest_mark(stretches, session, trials[last])
@@ -210,5 +210,5 @@ def weigh_pairs(
         _prepare_products(forecasts, candidates, lane)
         for first in range(0, pair_of(0, count), BATCH):
             _combine(stretches.rows, forecasts, candidates, first, lane)
-            _integrate(candidates.forms, candidates.values, len(signed))
+            _integrate(candidates.forms, candidates.values, len(forecasts.guess))
             _correct(stretches.rows, candidates, first, lane)

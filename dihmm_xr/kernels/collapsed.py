@@ -46,7 +46,7 @@ class State(NamedTuple):
     segments: Segments
     labels: Labels
     urn: Urn
-    noise: Array  # (label, session, feature) that the weights are a function of
+    noise: Array  # (label, block, weight) that the weights are a function of
 
 
 class Draft(NamedTuple):
@@ -64,7 +64,8 @@ class Draft(NamedTuple):
 def assess(model: Model, draft: Draft, label: int, labels: Labels) -> float:
     """The rough log evidence of a label's drafted segments, its parameters integrated out."""
     gather(draft.segments, label, draft.pieces, -1)
-    rough = rough_evidence(model.stretches, model.prior, draft.pieces, draft.laplace)
+    first_block = model.observations.first_block
+    rough = rough_evidence(first_block, model.stretches, model.prior, draft.pieces, draft.laplace)
     labels.rough[label] = rough + weigh_cells(model.grid, draft.pieces, labels.shares[label])
     return labels.rough[label]
 

@@ -40,31 +40,35 @@ def _deviations(mean: Array | float, r: float) -> Array:
     return 2 * np.sqrt(r) * np.arcsinh(np.sqrt(mean / r))
 
 
-def _cells(least_r: int, greatest_r: int, longest: int) -> Array:
+def _cells(least_r: int, greatest_r: int, least_excess: float, longest: int) -> Array:
     """The ranges of each cell, then the mean at its centre."""
     num_groups = max(1, round(math.log2((greatest_r + 1) / least_r)))
     edges = np.unique(np.geomspace(least_r, greatest_r + 1, num_groups + 1).round())
     groups = []
     for low, high in np.lib.stride_tricks.sliding_window_view(edges, 2):
         r = (low + high - 1) / 2
-        count = int((_deviations(longest, r) + MARGIN) / CELL_WIDTH) + 1
-        means = r * np.sinh(np.arange(2 * count + 1) * CELL_WIDTH / 4 / np.sqrt(r)) ** 2
-        means[-1] = 1e300
+        first = _deviations(least_excess, r)
+        count = int((max(_deviations(longest, r) - first, 0) + MARGIN) / CELL_WIDTH) + 1
+        means = (
+            r * np.sinh((2 * first + np.arange(2 * count + 1) * CELL_WIDTH) / 4 / np.sqrt(r)) ** 2
+        )
+        means[0], means[-1] = least_excess, 1e300
         groups.append(np.broadcast_arrays(low, high, means[:-1:2], means[2::2], means[1::2]))
     return np.hstack(groups).T
 
 
 @lru_cache(maxsize=8)
 def build_grid(
-    r_range: tuple[int, int], p_prior: tuple[float, float], longest: int
+    r_range: tuple[int, int], p_prior: tuple[float, float], least_excess: float, longest: int
 ) -> DurationGrid:
-    cells = _cells(*r_range, longest)
+    cells = _cells(*r_range, least_excess, longest)
     r = (cells[:, R_FROM] + cells[:, R_UNTIL] - 1) / 2
     p_from, p_until, p = (mean / (mean + r) for mean in cells[:, MEAN_FROM:].T)
     mass = special.betainc(*p_prior, p_until) - special.betainc(*p_prior, p_from)
     log_prior = np.full(padded(len(cells)), -1e30, np.float32)
     r_share = (cells[:, R_UNTIL] - cells[:, R_FROM]) / (r_range[1] - r_range[0] + 1)
-    log_prior[: len(cells)] = np.log(np.maximum(mass, 1e-300) * r_share)
+    mass = np.maximum(mass, 1e-300) * r_share
+    log_prior[: len(cells)] = np.log(mass / mass.sum())
 
     bins = (_deviations(np.arange(longest), r_range[1]) / ROW_WIDTH).astype(int)
     _, first, row, count = np.unique_all(bins)

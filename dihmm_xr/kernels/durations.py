@@ -5,7 +5,7 @@ import math
 from numpy.random import Generator
 
 from dihmm_xr.kernels.arrays import Array
-from dihmm_xr.kernels.compilation import kernel
+from dihmm_xr.kernels.compilation import inlined, kernel
 from dihmm_xr.kernels.model import Prior
 from dihmm_xr.kernels.randomness import below, log_gamma_draw
 from dihmm_xr.kernels.segments import CENSORED, END, START, Pieces
@@ -53,9 +53,16 @@ def log_duration(length: int, censored: bool, r: int, p: float) -> float:
     return log_survival(length, r, p) if censored else log_pmf(length, r, p)
 
 
+@inlined
+def _is_allowed(prior: Prior, r: int, p: float) -> bool:
+    return r * p >= prior.least_excess * (1 - p)
+
+
 @kernel
 def log_duration_posterior(prior: Prior, pieces: Pieces, r: int, p: float) -> float:
     """The density of (r, p) and one label's segment lengths, up to a constant."""
+    if not _is_allowed(prior, r, p):
+        return -math.inf
     density = (prior.p_successes - 1) * math.log(p) + (prior.p_failures - 1) * math.log1p(-p)
     for piece in range(pieces.counts[0]):
         length = pieces.rows[piece, END] - pieces.rows[piece, START]
@@ -70,9 +77,12 @@ def inside_unit(p: float) -> float:
 
 @kernel
 def draw_from_prior(prior: Prior, rng: Generator) -> tuple[int, float]:
-    r = prior.least_r + below(rng, prior.greatest_r - prior.least_r + 1)
-    log_odds = log_gamma_draw(rng, prior.p_successes) - log_gamma_draw(rng, prior.p_failures)
-    return r, inside_unit(1 / (1 + math.exp(-log_odds)))
+    while True:
+        r = prior.least_r + below(rng, prior.greatest_r - prior.least_r + 1)
+        log_odds = log_gamma_draw(rng, prior.p_successes) - log_gamma_draw(rng, prior.p_failures)
+        p = inside_unit(1 / (1 + math.exp(-log_odds)))
+        if _is_allowed(prior, r, p):
+            return r, p
 
 
 @kernel

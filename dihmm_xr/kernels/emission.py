@@ -1,96 +1,112 @@
-"""What a state emits: a choice, by logistic regression.
+"""What a state emits: a choice and, if wanted, a reaction time.
 
-The rest of the sampler sees choices only through three functions: each trial's likelihood under
-every label, the exact log-likelihood of a stretch of trials, and a Gaussian summary of a stretch.
+The rest of the sampler sees them only through three functions: each trial's likelihood under every
+label, the exact log-likelihood of a stretch of trials, and a Gaussian summary of a stretch. All
+three leave out a factor that is the same under every label; `log_constant` gives it.
 """
 
-from dihmm_xr.kernels.arrays import Array
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dihmm_xr.kernels import logistic, softmax, times
+from dihmm_xr.kernels.arrays import Array, padded, zeros
 from dihmm_xr.kernels.compilation import inlined, kernel
-from dihmm_xr.kernels.lanes import Lanes, exp, full, keep_first, load, log, store, total, width
-
-# Factors of at most 2 are multiplied up over this many trials before one log is taken.
-CHUNK = 448
-# Keeps a summary's curvature positive, although it is summed in float32.
-RIDGE = 1 + 2e-5
+from dihmm_xr.kernels.regression import CHUNK
 
 
-@kernel
-def fill_likelihoods(
-    signed: Array, start: int, end: int, weights: Array, likelihood: Array, floor: float
-) -> None:
-    """Fill `likelihood(trial - start, label)`, at least `floor`, from weights(feature, label)."""
-    for lane in range(0, weights.shape[1], width(weights)):
-        for trial in range(start, end):
-            logit = full(weights, 0)
-            for feature in range(len(weights)):
-                logit += load(weights, (feature, lane)) * signed[feature, trial]
-            store(likelihood, (trial - start, lane), max(1 / (1 + exp(0 - logit)), floor))
+class Emission(NamedTuple):
+    """The trials' features and outcomes. Without a choice the features of the choice are 0."""
+
+    rows: Array  # (row, padded trial) those features, the chosen contrasts, the rows of `times`
+    num_features: int
+    num_options: int
+    num_missing: int  # choices
+    num_timed: int  # times that were seen
+    scale: Array  # (1) of the log times; empty without them
+
+
+def lay_out(
+    features: Array, choice: Array, num_options: int, log_times: Array | None, status: Array | None
+) -> Emission:
+    """From `features(trial, feature)`, `choice` (from 0; -1 for none) and what `times` needs."""
+    chosen = softmax.contrasts(num_options)[choice].T * (choice >= 0)
+    sign = 2 * chosen if num_options == 2 else choice >= 0
+    parts = [features.T * sign, *([chosen] if num_options > 2 else [])]
+    if log_times is not None:
+        parts += [features.T, np.where(status, log_times, 0), status]
+    values = np.vstack(parts)
+    rows = zeros(len(values), padded(len(choice)) + padded(1))
+    rows[:, : len(choice)] = values
+    counts = int((choice < 0).sum()), 0 if status is None else int((status > 0).sum())
+    return Emission(rows, features.shape[1], num_options, *counts, np.ones(int(status is not None)))
+
+
+def allocate_scratch() -> Array:
+    return zeros(softmax.SCRATCH_ROWS, CHUNK, dtype=np.float32)
 
 
 @inlined
-def _logits(signed: Array, trial: int, weights: Array) -> Lanes:
-    logit = full(signed, 0)
-    for feature in range(len(signed)):
-        logit += load(signed, (feature, trial)) * weights[feature]
-    return logit
+def _parts(emission: Emission) -> tuple[Array, Array, Array]:
+    rows, size = emission.rows, emission.num_features
+    return rows[:size], rows[size : size + emission.num_options - 1], rows[-size - 2 :]
+
+
+@inlined
+def is_timed(emission: Emission) -> bool:
+    return len(emission.scale) > 0
 
 
 @kernel
-def log_likelihood(signed: Array, start: int, end: int, weights: Array) -> float:
-    """Of the choices from `start` up to `end`, a missing one counting as log 1/2."""
-    logs = full(signed, 0)
-    for chunk in range(start, end, CHUNK):
-        product = full(signed, 1)
-        for trial in range(chunk, min(chunk + CHUNK, end), width(signed)):
-            logit = _logits(signed, trial, weights)
-            logs += keep_first(min(logit, 0), end - trial)
-            product += product * keep_first(exp(min(logit, 0 - logit)), end - trial)
-        logs = logs - log(product)
-    return total(logs)
+def log_constant(emission: Emission) -> float:
+    """What `log_likelihood` leaves out over all trials, so that a missing choice counts as 0."""
+    logs = emission.num_missing * math.log(emission.num_options)
+    if is_timed(emission):
+        logs += emission.num_timed * times.log_peak(emission.scale[0])
+    return logs
 
 
-@kernel
+@inlined
+def fill_likelihoods(
+    emission: Emission, start: int, end: int, weights: Array, likelihood: Array, floor: float
+) -> None:
+    """Fill `likelihood(trial - start, label)`, from `floor` to 1, given weights(weight, label)."""
+    features, chosen, timing = _parts(emission)
+    if emission.num_options == 2:
+        logistic.fill_likelihoods(features, start, end, weights, likelihood, floor)
+    else:
+        softmax.fill_likelihoods(features, chosen, start, end, weights, likelihood, floor)
+    if is_timed(emission):
+        times.scale_likelihoods(timing, emission.scale[0], start, end, weights, likelihood, floor)
+
+
+@inlined
+def log_likelihood(emission: Emission, start: int, end: int, weights: Array) -> float:
+    """Of the trials from `start` up to `end`."""
+    features, chosen, timing = _parts(emission)
+    if emission.num_options == 2:
+        logs = logistic.log_likelihood(features, start, end, weights)
+    else:
+        logs = softmax.log_likelihood(features, chosen, start, end, weights)
+    if is_timed(emission):
+        logs += times.log_likelihood(timing, emission.scale[0], start, end, weights)
+    return logs
+
+
+@inlined
 def add_summary(
-    signed: Array, start: int, end: int, weights: Array, form: Array, scratch: Array
+    emission: Emission, start: int, end: int, weights: Array, form: Array, scratch: Array
 ) -> None:
     """Add the log-likelihood's second-order expansion around `weights` to a quadratic form."""
-    size, step = len(signed), width(signed)
+    features, chosen, timing = _parts(emission)
     for chunk in range(start, end, CHUNK):
         count = min(CHUNK, end - chunk)
-        constant, product = full(signed, 0), full(signed, 1)
-        for offset in range(0, count, step):
-            logit = _logits(signed, chunk + offset, weights)
-            odds = keep_first(exp(max(min(logit, 0 - logit), -30)), count - offset)
-            likelier = keep_first(1 / (1 + odds), count - offset)
-            curvature = odds * likelier * likelier
-            side = max(min(logit * 1e20, 1), -1)
-            slope = keep_first(0.5 - side * (likelier - 0.5), count - offset)
-            store(scratch, (0, offset), curvature)
-            store(scratch, (1, offset), slope + curvature * logit)
-            constant += keep_first(min(logit, 0), count - offset)
-            constant = constant - logit * (slope + 0.5 * curvature * logit)
-            product += product * odds
-        form[size, size] -= 2 * total(constant - log(product))
-        for row in range(size):
-            _add_moments(signed, chunk, count, row, form, scratch)
-
-
-@inlined
-def _add_moments(
-    signed: Array, start: int, count: int, row: int, form: Array, scratch: Array
-) -> None:
-    size, step = len(signed), width(signed)
-    linear, square = full(signed, 0), full(signed, 0)
-    for offset in range(0, count, step):
-        feature = load(signed, (row, start + offset))
-        weighted = feature * load(scratch, (0, offset))
-        store(scratch, (2, offset), weighted)
-        linear += feature * load(scratch, (1, offset))
-        square += feature * weighted
-    form[row, row] += total(square) * RIDGE
-    form[row, size] = form[size, row] = form[row, size] - total(linear)
-    for column in range(row):
-        cross = full(signed, 0)
-        for offset in range(0, count, step):
-            cross += load(signed, (column, start + offset)) * load(scratch, (2, offset))
-        form[row, column] = form[column, row] = form[row, column] + total(cross)
+        if emission.num_options == 2:
+            at_zero = logistic.add_summary(features, chunk, count, weights, form, scratch)
+        else:
+            at_zero = softmax.add_summary(features, chosen, chunk, count, weights, form, scratch)
+        if is_timed(emission):
+            scale = emission.scale[0]
+            at_zero += times.add_summary(timing, scale, chunk, count, weights, form, scratch)
+        form[len(weights), len(weights)] -= 2 * at_zero

@@ -10,7 +10,7 @@ from dihmm_xr.kernels.collapsed import Model
 from dihmm_xr.kernels.compilation import kernel
 from dihmm_xr.kernels.duration_grid import DurationGrid, row_of_piece, weigh_cells
 from dihmm_xr.kernels.lanes import full, largest, load, store, total, width
-from dihmm_xr.kernels.model import Prior
+from dihmm_xr.kernels.model import INITIAL, ROUGH, Prior
 from dihmm_xr.kernels.quadratics import (
     add_forms,
     allocate_forms,
@@ -34,29 +34,29 @@ class Forecasts(NamedTuple):
     """Labels lie along the last axis of each result, in vector lanes."""
 
     forms: Array  # (entry, label) the law of its weights, packed
-    guess: Array  # (feature, label) its likeliest weights
+    guess: Array  # (weight, label) its likeliest weights
     duration: Array  # (grid row, label)
     arrival: Array  # (next label, label + 1) transitions, transposed, then the initial law
     basis: Array  # (label) a hash of the lengths that its durations were forecast from
     scratch: Array  # forms
-    flat: Array  # (feature) FLAT
-    peak: Array  # (feature)
+    flat: Array  # (weight) FLAT
+    peak: Array  # (weight)
     shares: Array  # (cell)
     active: Array  # (cell) where the shares are worth multiplying
 
 
 def allocate_forecasts(model: Model) -> Forecasts:
-    num_labels, num_features = model.prior.num_labels, len(model.prior.drift)
+    num_labels, num_weights = model.prior.num_labels, model.prior.variances.shape[1]
     lanes, (num_rows, num_cells) = padded(num_labels), model.grid.table.shape
     return Forecasts(
-        forms=zeros(num_entries(num_features), lanes, dtype=np.float32),
-        guess=zeros(num_features, lanes, dtype=np.float32),
+        forms=zeros(num_entries(num_weights), lanes, dtype=np.float32),
+        guess=zeros(num_weights, lanes, dtype=np.float32),
         duration=zeros(num_rows, lanes, dtype=np.float32),
         arrival=zeros(num_labels, padded(num_labels + 1), dtype=np.float32),
         basis=zeros(num_labels, dtype=np.uint64),
-        scratch=allocate_forms(5, num_features=num_features),
-        flat=np.full(num_features, FLAT),
-        peak=zeros(num_features),
+        scratch=allocate_forms(5, num_weights=num_weights),
+        flat=np.full(num_weights, FLAT),
+        peak=zeros(num_weights),
         shares=zeros(num_cells, dtype=np.float32),
         active=zeros(num_cells, dtype=np.int64),
     )
@@ -70,19 +70,19 @@ def _filter_towards(
     before, after, steps, count = scratch[BEFORE], scratch[AFTER], scratch[STEPS], pieces.counts[0]
     clear_form(before)
     clear_form(after)
-    for feature in range(len(prior.initial)):
-        before[feature, feature] = 1 / prior.initial[feature]
+    for weight in range(len(before) - 1):
+        before[weight, weight] = 1 / prior.variances[INITIAL, weight]
     for piece in range(count):
         row = pieces.rows[piece]
         if pieces.sessions[row[VISIT]] < session:
             add_stretch(stretches, pieces.sessions[row[VISIT]], row[START], row[END], before)
             if piece == count - 1 or pieces.rows[piece + 1, VISIT] != row[VISIT]:
-                blur(before, prior.drift, steps)
+                blur(before, prior.variances[ROUGH], steps)
     for piece in range(count - 1, -1, -1):
         row = pieces.rows[piece]
         if pieces.sessions[row[VISIT]] > session:
             if piece < count - 1 and pieces.rows[piece + 1, VISIT] != row[VISIT]:
-                blur(after, prior.drift, steps)
+                blur(after, prior.variances[ROUGH], steps)
             add_stretch(stretches, pieces.sessions[row[VISIT]], row[START], row[END], after)
 
 
@@ -94,13 +94,13 @@ def _forecast_weights(prior: Prior, forecasts: Forecasts, label: int) -> None:
     blur(both, forecasts.flat, steps)
     # Dividing by the evidence without this session charges the label for its extra drift step.
     before[-1, len(before) - 1] += 2 * value_at_zero(both) + len(forecasts.flat) * math.log(FLAT)
-    blur(after, prior.drift, steps)
+    blur(after, prior.variances[ROUGH], steps)
     add_forms(before, after, both)
     pack(both, forecasts.forms, label, forecasts.forms.shape[1])
     add_forms(both, scratch[HINT], both)
     find_peak(both, forecasts.flat, steps, forecasts.peak)
-    for feature in range(len(forecasts.peak)):
-        forecasts.guess[feature, label] = forecasts.peak[feature]
+    for weight in range(len(forecasts.peak)):
+        forecasts.guess[weight, label] = forecasts.peak[weight]
 
 
 @kernel

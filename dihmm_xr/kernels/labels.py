@@ -11,7 +11,7 @@ from dihmm_xr.kernels.compilation import kernel
 class Labels(NamedTuple):
     """Each label's parameters, and what follows from them and its segments."""
 
-    weights: Array  # (label, session, feature); meaningless where the label is unused
+    weights: Array  # (label, block, weight); meaningless where the label is unused
     r: Array  # (label)
     p: Array  # (label)
     shares: Array  # (label, cell) of the duration grid
@@ -19,11 +19,9 @@ class Labels(NamedTuple):
     score: Array  # (label) log of its exact density over the density of its proposals
 
 
-def allocate_labels(
-    num_labels: int, num_sessions: int, num_features: int, num_cells: int
-) -> Labels:
+def allocate_labels(num_labels: int, num_blocks: int, num_weights: int, num_cells: int) -> Labels:
     return Labels(
-        weights=zeros(num_labels, num_sessions, num_features),
+        weights=zeros(num_labels, num_blocks, num_weights),
         r=zeros(num_labels, dtype=np.int64),
         p=zeros(num_labels),
         shares=zeros(num_labels, num_cells, dtype=np.float32),

@@ -154,6 +154,30 @@ def keep_first(_: Any, lanes: Any, count: Any) -> Any:
     return lanes(lanes, count), emit
 
 
+@intrinsic
+def if_positive(_: Any, test: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where `test` is above 0, and `otherwise` in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sides = zip(values[1:], signature.args[1:], strict=True)
+        positive = builder.fcmp_ordered(">", values[0], values[0].type(None))
+        return builder.select(positive, *(_as_lanes(context, builder, *s, test) for s in sides))
+
+    return test(test, then, otherwise), emit
+
+
+@intrinsic
+def sqrt(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        name, vector = f"llvm.sqrt.v{lanes.count}f{lanes.dtype.bitwidth}", values[0].type
+        root = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(vector, [vector]), name
+        )
+        return builder.call(root, values)
+
+    return lanes(lanes), emit
+
+
 def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[0]

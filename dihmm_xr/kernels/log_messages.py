@@ -7,7 +7,7 @@ from numpy.random import Generator
 from dihmm_xr.kernels.arrays import Array, zeros
 from dihmm_xr.kernels.compilation import inlined, kernel
 from dihmm_xr.kernels.durations import log_pmf, log_survival
-from dihmm_xr.kernels.emission import log_likelihood
+from dihmm_xr.kernels.model import Observations, path_log_likelihood
 from dihmm_xr.kernels.randomness import exponentiate, log_total, pick
 from dihmm_xr.kernels.segments import Segments, append, empty_session
 
@@ -51,20 +51,21 @@ def _weigh_labels(messages: LogMessages, log_row: Array, trial: int) -> None:
 @kernel
 def pass_backwards_in_logs(
     messages: LogMessages,
-    signed: Array,
-    start: int,
-    end: int,
+    observations: Observations,
+    session: int,
     weights: Array,
     r: Array,
     p: Array,
     log_rows: Array,
 ) -> float:
-    """Fill the messages, given `weights(label, feature)`; return the session's log evidence."""
+    """Fill the messages, given `weights(label, block, weight)`; return the log evidence."""
+    start, end = observations.session_start[session], observations.session_start[session + 1]
     length, num_labels, terms = end - start, len(r), messages.terms
     for label in range(num_labels):
         messages.remaining[label, length], messages.horizon[label] = 0.0, length
         for trial in range(length - 1, -1, -1):
-            own = log_likelihood(signed, start + trial, start + trial + 1, weights[label])
+            at = start + trial
+            own = path_log_likelihood(observations, session, at, at + 1, weights[label])
             messages.remaining[label, trial] = messages.remaining[label, trial + 1] + own
             messages.pmf[label, trial + 1] = log_pmf(trial + 1, r[label], p[label])
             messages.survival[label, trial + 1] = log_survival(trial + 1, r[label], p[label])

@@ -1,29 +1,31 @@
-"""The data and the prior, as the kernels see them."""
+"""The data and the prior, as the kernels see them.
+
+A label's weights are one vector: those of each contrast of the choice, then those of the time. They
+are constant over a block, which is a session, or the trials from one knot to the next.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from dihmm_xr.kernels.arrays import Array, padded, zeros
+from dihmm_xr.kernels.arrays import Array
+from dihmm_xr.kernels.compilation import inlined, kernel
+from dihmm_xr.kernels.emission import Emission, lay_out, log_likelihood
 
 
 class Observations(NamedTuple):
-    """One animal's choices.
+    """One animal's trials."""
 
-    A feature is negated on left choices, so that every likelihood is sigmoid(weights . signed).
-    It is 0 where there was no choice, which gives the same factor of 1/2 under every label.
-    """
-
-    signed: Array  # (feature, trial), padded
-    signed_single: Array  # the same in float32, for proposals
+    exact: Emission
+    single: Emission  # the same in float32, for proposals
     session_start: Array  # (session + 1)
-    num_missing: int
+    first_block: Array  # (session + 1)
+    spacing: int  # trials from a knot to the next
 
 
 class Prior(NamedTuple):
     num_labels: int
-    drift: Array  # (feature) variances of a step between sessions
-    initial: Array  # (feature) variances in a label's first session
+    variances: Array  # (kind, weight) of the steps that a label's weights take
     concentration_shape: float
     concentration_rate: float
     initial_concentration: float
@@ -31,12 +33,53 @@ class Prior(NamedTuple):
     greatest_r: int
     p_successes: float
     p_failures: float
+    least_excess: float = 0.0  # the prior on (r, p) is cut where the mean of D - 1 is below this
 
 
-def observe(features: Array, choice: Array, session_start: Array) -> Observations:
-    """Lay out `features(trial, feature)` and `choice` (1 right, 0 left, -1 none)."""
-    num_trials, num_features = features.shape
-    signed = zeros(num_features, padded(num_trials) + padded(1))
-    signed[:, :num_trials] = features.T * np.where(choice < 0, 0, 2.0 * choice - 1)
+# The step from 0 to a label's first block, between its sessions, and at a knot. Proposals leave the
+# knots out, and take the rough step between sessions instead.
+INITIAL, DRIFT, KNOT, ROUGH = range(4)
+
+
+def observe(
+    features: Array,
+    choice: Array,
+    session_start: Array,
+    knot_spacing: int = 0,
+    num_options: int = 2,
+    log_times: Array | None = None,
+    status: Array | None = None,
+) -> Observations:
+    """Lay the trials out; `lay_out` explains them."""
+    exact = lay_out(features, np.asarray(choice, np.int64), num_options, log_times, status)
     starts = np.array(session_start, np.int64)
-    return Observations(signed, signed.astype(np.float32), starts, int((choice < 0).sum()))
+    spacing = min(knot_spacing or len(choice), len(choice))
+    first_block = np.cumsum([0, *-(-np.diff(starts) // spacing)])
+    single = exact._replace(rows=exact.rows.astype(np.float32))
+    return Observations(exact, single, starts, first_block, spacing)
+
+
+@inlined
+def blocks_of(observations: Observations, session: int) -> range:
+    return range(observations.first_block[session], observations.first_block[session + 1])
+
+
+@inlined
+def block_at(observations: Observations, session: int, trial: int, end: int) -> tuple[int, int]:
+    """The trial's block, and where that ends, or `end` if sooner."""
+    start, spacing = observations.session_start[session], observations.spacing
+    knot = 0 if trial - start < spacing else (trial - start) // spacing
+    return observations.first_block[session] + knot, min(start + (knot + 1) * spacing, end)
+
+
+@kernel
+def path_log_likelihood(
+    observations: Observations, session: int, start: int, end: int, path: Array
+) -> float:
+    """Of some of a session's trials, under a label's `path(block, weight)`."""
+    logs = 0.0
+    while start < end:
+        block, stop = block_at(observations, session, start, end)
+        logs += log_likelihood(observations.exact, start, stop, path[block])
+        start = stop
+    return logs

@@ -12,6 +12,7 @@ from dihmm_xr.kernels.records import Records
 from dihmm_xr.kernels.recuts import allocate_recut_work
 from dihmm_xr.kernels.segments import allocate_pieces, labels_of, segments_of
 from dihmm_xr.kernels.sessions import allocate_session_work
+from dihmm_xr.kernels.spreads import Spreads
 from dihmm_xr.kernels.stretches import summarise_stretches
 from dihmm_xr.kernels.sweep import MOVES, Schedule, Work, run_sweeps
 from dihmm_xr.kernels.transitions import allocate_urn
@@ -30,19 +31,18 @@ def with_moves(num_sessions: int) -> Schedule:
 
 def build_model(observations: Observations, prior: Prior) -> Model:
     longest = int(np.diff(observations.session_start).max())
-    grid = build_grid(
-        (prior.least_r, prior.greatest_r), (prior.p_successes, prior.p_failures), longest
-    )
+    r_range, p_prior = (prior.least_r, prior.greatest_r), (prior.p_successes, prior.p_failures)
+    grid = build_grid(r_range, p_prior, prior.least_excess, longest)
     return Model(observations, prior, summarise_stretches(observations, prior), grid)
 
 
 def first_values(model: Model, trial_label: Array, rng: Generator) -> dict[str, Array]:
     """Values to start a chain from; its first sweep draws the weights and durations."""
-    prior, num_sessions = model.prior, len(model.observations.session_start) - 1
+    prior, num_blocks = model.prior, model.observations.first_block[-1]
     size = prior.num_labels
     return {
         "trial_label": trial_label,
-        "weights": np.full((size, num_sessions, len(prior.drift)), np.nan),
+        "weights": np.full((size, num_blocks, prior.variances.shape[1]), np.nan),
         "duration_r": np.full(size, prior.least_r),
         "duration_p": np.full(size, 0.99),
         "log_beta": np.full(size, -np.log(size)),
@@ -50,13 +50,28 @@ def first_values(model: Model, trial_label: Array, rng: Generator) -> dict[str, 
     }
 
 
+def _own_copy(model: Model) -> Model:
+    """Chains share a model, but for the numbers that each learns."""
+    observations, prior = model.observations, model.prior
+    scale = observations.exact.scale.copy()
+    exact, single = (each._replace(scale=scale) for each in observations[:2])
+    return model._replace(
+        observations=observations._replace(exact=exact, single=single),
+        prior=prior._replace(variances=prior.variances.copy()),
+    )
+
+
 class Sampler:
     """A chain's state, with the memory to advance it."""
 
-    def __init__(self, model: Model, values: dict[str, Array]) -> None:
-        observations, prior, _, grid = model
+    def __init__(
+        self, model: Model, values: dict[str, Array], spreads: Spreads | None = None
+    ) -> None:
+        """`spreads` says what is learned, and where it starts unless the values do."""
+        observations, prior, _, grid = model = _own_copy(model)
+        spreads = spreads or Spreads(zeros(0), zeros(0, 5), np.full(prior.variances.shape, -1))
         starts, size, num_cells = observations.session_start, prior.num_labels, len(grid.log_prior)
-        shape = (size, len(starts) - 1, len(prior.drift))
+        shape = (size, observations.first_block[-1], prior.variances.shape[1])
         labels, urn = allocate_labels(*shape, num_cells), allocate_urn(prior)
         labels.weights[:] = values["weights"]
         labels.r[:], labels.p[:] = values["duration_r"], values["duration_p"]
@@ -73,7 +88,8 @@ class Sampler:
         self.state = State(segments_of(values["trial_label"], starts), labels, urn, zeros(*shape))
         self.work = Work(
             draft=draft,
-            sessions=allocate_session_work(observations, size),
+            spreads=spreads._replace(logs=np.array(values.get("log_spreads", spreads.logs))),
+            sessions=allocate_session_work(observations, size, shape[2]),
             recuts=allocate_recut_work(model),
             log_rows=zeros(size + 1, size),
             hyper=zeros(size + 2),
@@ -83,8 +99,9 @@ class Sampler:
 
     def values(self) -> dict[str, Array]:
         """All that later sweeps depend on, besides the generator."""
-        labels, hyper = self.state.labels, self.state.urn.hyper
+        labels, hyper, spreads = self.state.labels, self.state.urn.hyper, self.work.spreads.logs
         return {
+            **({"log_spreads": spreads.copy()} if len(spreads) else {}),
             "trial_label": labels_of(self.state.segments),
             "weights": labels.weights.copy(),
             "duration_r": labels.r.copy(),
@@ -102,6 +119,7 @@ class Sampler:
             p=np.zeros((num_draws, size)),
             log_rows=np.zeros((num_draws, size + 1, size)),
             hyper=np.zeros((num_draws, size + 2)),
+            spreads=np.zeros((num_draws, len(self.work.spreads.logs))),
             sizes=np.zeros((num_draws, size), np.int64),
             log_likelihood=np.zeros(num_draws),
             acceptance=np.zeros((num_draws, len(MOVES))),

@@ -10,8 +10,8 @@ import numpy as np
 
 from dihmm_xr.kernels.arrays import Array, clear, zeros
 from dihmm_xr.kernels.compilation import entry_point, inlined, kernel
-from dihmm_xr.kernels.emission import CHUNK, add_summary
-from dihmm_xr.kernels.model import Observations, Prior
+from dihmm_xr.kernels.emission import Emission, add_summary, allocate_scratch
+from dihmm_xr.kernels.model import INITIAL, Observations, Prior
 from dihmm_xr.kernels.quadratics import allocate_forms, clear_form, find_peak
 
 NUMBERS_PER_TRIAL = 32
@@ -28,22 +28,22 @@ class Stretches(NamedTuple):
     session_start: Array  # (session + 1)
 
 
-def num_entries(num_features: int) -> int:
-    return (num_features + 1) * (num_features + 2) // 2
+def num_entries(num_weights: int) -> int:
+    return (num_weights + 1) * (num_weights + 2) // 2
 
 
 def summarise_stretches(observations: Observations, prior: Prior) -> Stretches:
-    num_features = len(observations.signed)
+    initial = prior.variances[INITIAL]
+    num_weights = len(initial)
     lengths = np.diff(observations.session_start)
-    row_size = num_entries(num_features) + 1
+    row_size = num_entries(num_weights) + 1
     affordable = np.sqrt(2 * NUMBERS_PER_TRIAL * lengths / row_size).astype(np.int64)
     intervals = np.clip(affordable, 1, np.minimum(lengths, MOST_INTERVALS))
     first_row = np.cumsum([1, *(intervals * (intervals + 1) // 2)])
     rows = zeros(first_row[-1], row_size, dtype=np.float32)
     stretches = Stretches(rows, first_row, lengths / intervals, observations.session_start)
-    forms = allocate_forms(2, num_features=num_features)
-    scratch = zeros(3, CHUNK, dtype=np.float32)
-    _fill(stretches, observations.signed_single, prior.initial, forms, zeros(num_features), scratch)
+    forms = allocate_forms(2, num_weights=num_weights)
+    _fill(stretches, observations.single, initial, forms, zeros(num_weights), allocate_scratch())
     return stretches
 
 
@@ -85,7 +85,12 @@ def pack(form: Array, target: Array, offset: int, stride: int) -> None:
 
 @entry_point
 def _fill(
-    stretches: Stretches, signed: Array, variances: Array, forms: Array, peak: Array, scratch: Array
+    stretches: Stretches,
+    emission: Emission,
+    variances: Array,
+    forms: Array,
+    peak: Array,
+    scratch: Array,
 ) -> None:
     form, steps, row_size = forms[0], forms[1], stretches.rows.shape[1]
     for session in range(len(stretches.spacing)):
@@ -98,6 +103,6 @@ def _fill(
                 clear(peak)  # Newton's method undershoots from 0, so it needs no line search.
                 for _ in range(NEWTON_STEPS):
                     clear_form(form)
-                    add_summary(signed, start, end, peak, form, scratch)
+                    add_summary(emission, start, end, peak, form, scratch)
                     pack(form, stretches.rows, row * row_size, 1)
                     stretches.rows[row, -1] = find_peak(form, variances, steps, peak)

@@ -67,12 +67,11 @@ def _choose(
 
 
 @kernel
-def _swap_noise(noise: Array, first: int, second: int, sessions: Array) -> None:
+def _swap_noise(first_block: Array, one: Array, other: Array, sessions: Array) -> None:
     for session in sessions:
-        for feature in range(noise.shape[2]):
-            kept = noise[first, session, feature]
-            noise[first, session, feature] = noise[second, session, feature]
-            noise[second, session, feature] = kept
+        for block in range(first_block[session], first_block[session + 1]):
+            for weight in range(one.shape[1]):
+                one[block, weight], other[block, weight] = other[block, weight], one[block, weight]
 
 
 @kernel
@@ -95,11 +94,12 @@ def swap_labels(model: Model, state: State, draft: Draft, chosen: Array, rng: Ge
     there, back = min(LENIENCE + rough, 0.0), min(LENIENCE - rough, 0.0)
     accepted = accepts(rng, there)
     if accepted:
-        _swap_noise(state.noise, first, second, sessions)
+        first_block = model.observations.first_block
+        _swap_noise(first_block, state.noise[first], state.noise[second], sessions)
         log_ratio += follow_draft(model, state, draft, rng) + back - there
         accepted = settle(state.labels, draft.labels, draft.changed, log_ratio, rng)
         if not accepted:
-            _swap_noise(state.noise, first, second, sessions)
+            _swap_noise(first_block, state.noise[first], state.noise[second], sessions)
     for session in sessions:
         conclude(state.urn, state.segments, draft.segments, session, accepted)
     return accepted

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from dihmm_xr.kernels.arrays import Array, clear
+from dihmm_xr.kernels.arrays import Array, clear, copy
 from dihmm_xr.kernels.collapsed import Draft, Model, State, update_labels
 from dihmm_xr.kernels.compilation import entry_point, inlined, pasted
 from dihmm_xr.kernels.randomness import below
 from dihmm_xr.kernels.records import Records, record
 from dihmm_xr.kernels.recuts import RecutWork, recut_session
 from dihmm_xr.kernels.sessions import SessionWork, update_sessions
+from dihmm_xr.kernels.spreads import Spreads, apply_spreads, update_spread
 from dihmm_xr.kernels.swaps import swap_labels
 from dihmm_xr.kernels.transitions import draw_rows, recount, update_hierarchy
 
@@ -28,6 +29,7 @@ class Schedule(NamedTuple):
 
 class Work(NamedTuple):
     draft: Draft
+    spreads: Spreads
     sessions: SessionWork
     recuts: RecutWork
     log_rows: Array  # (label + 1, label) transitions, then the initial law
@@ -50,6 +52,8 @@ def _sweep(model: Model, state: State, work: Work, schedule: Schedule, rng: Gene
     clear(outcomes)
     recount(state.urn, state.segments)
     update_labels(model, state, draft, rng)
+    if len(work.spreads.logs):
+        update_spread(model, state, draft, work.spreads, rng)
     update_hierarchy(prior, state.urn, work.hyper, rng)
     first = below(rng, num_sessions)
     for step in range(schedule.recuts * several):
@@ -83,9 +87,11 @@ def run_sweeps(
     rng: Generator,
 ) -> None:
     """Fill the records with every `thin`-th sweep."""
+    apply_spreads(model, work.spreads)
     for draw in range(len(records.r)):
         for _ in range(thin):
             _sweep(model, state, work, schedule, rng)
         record(model.observations, state, work.log_rows, records, draw)
+        copy(work.spreads.logs, records.spreads[draw])
         for move in range(len(work.outcomes)):
             records.acceptance[draw, move] = work.outcomes[move, 0] / work.outcomes[move, 1]

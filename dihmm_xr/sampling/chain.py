@@ -8,14 +8,15 @@ from dask.tokenize import tokenize
 from numpy.random import Generator
 from zict import LRU
 
-from dihmm_xr.errors import InputError
 from dihmm_xr.kernels.arrays import Array
 from dihmm_xr.kernels.collapsed import Model
-from dihmm_xr.kernels.model import Prior, observe
+from dihmm_xr.kernels.model import DRIFT, KNOT
 from dihmm_xr.kernels.records import Records
 from dihmm_xr.kernels.sampler import PLAIN_GIBBS, Sampler, build_model, first_values, with_moves
+from dihmm_xr.kernels.spreads import scattered
 from dihmm_xr.kernels.sweep import MOVES
-from dihmm_xr.schema.draws import POSTERIOR, SAMPLE_STATS
+from dihmm_xr.sampling.translation import Translation
+from dihmm_xr.schema.draws import SAMPLE_STATS, recorded
 from dihmm_xr.settings.model import ModelSettings
 
 __all__ = ["MOVES", "Chain", "check_model", "compile_kernels"]
@@ -26,8 +27,10 @@ _MODELS: LRU[str, Model] = LRU(4, {})
 class Chain:
     """A chain whose stream of sweeps depends on neither thinning nor checkpoints."""
 
-    def __init__(self, sampler: Sampler, rng: Generator, sweeps: int, moves: bool) -> None:
-        self.sampler, self.rng, self.sweeps = sampler, rng, sweeps
+    def __init__(
+        self, translation: Translation, sampler: Sampler, rng: Generator, sweeps: int, moves: bool
+    ) -> None:
+        self.translation, self.sampler, self.rng, self.sweeps = translation, sampler, rng, sweeps
         num_sessions = len(sampler.state.segments.stop)
         self.schedule = with_moves(num_sessions) if moves else PLAIN_GIBBS
 
@@ -41,9 +44,10 @@ class Chain:
         moves: bool = True,
     ) -> Self:
         """Begin with one state (`start` 0), a state a session (1), or random cuts (any other)."""
-        built = _build(trials, model)
+        built = _build(translation := Translation(trials, model))
         trial_label = _first_labels(built.observations.session_start, model.labels, start, rng)
-        return cls(Sampler(built, first_values(built, trial_label, rng)), rng, 0, moves)
+        values, spreads = first_values(built, trial_label, rng), translation.spreads(built.prior)
+        return cls(translation, Sampler(built, values, scattered(spreads, rng)), rng, 0, moves)
 
     @classmethod
     def resume(
@@ -57,7 +61,9 @@ class Chain:
         """Go on from what `checkpoint` returned."""
         rng = np.random.default_rng()
         rng.bit_generator.state = notes["generator"]
-        return cls(Sampler(_build(trials, model), arrays), rng, notes["sweeps"], moves)
+        built = _build(translation := Translation(trials, model))
+        sampler = Sampler(built, arrays, translation.spreads(built.prior))
+        return cls(translation, sampler, rng, notes["sweeps"], moves)
 
     def checkpoint(self) -> tuple[dict[str, Array], dict[str, Any]]:
         """The chain's state, as arrays and JSON."""
@@ -68,13 +74,24 @@ class Chain:
         """Run `num_draws * thin` sweeps, and return every `thin`-th as the schema names it."""
         records = self.sampler.run(self.schedule, int(num_draws), int(thin), self.rng)
         self.sweeps += int(num_draws * thin)
-        draws, declared = _parameters(records) | _statistics(records), POSTERIOR | SAMPLE_STATS
+        draws = _parameters(records) | self._emissions(records) | _statistics(records)
+        declared = recorded(self.translation.model) | SAMPLE_STATS
         return {name: draws[name].astype(declared[name].dtype, copy=False) for name in declared}
+
+    def _emissions(self, records: Records) -> dict[str, Array]:
+        translation, owner = self.translation, self.sampler.work.spreads.owner
+        first_block = self.sampler.model.observations.first_block
+        return {
+            "weights": translation.weights(records.weights, first_block),
+            "drift_variance": translation.variances(records.spreads, owner[DRIFT]),
+            "knot_variance": translation.variances(records.spreads, owner[KNOT]),
+            "rt_scale": np.exp(records.spreads[:, -1:].sum(axis=1)),
+        }
 
 
 def check_model(trials: xr.Dataset, model: ModelSettings) -> None:
     """Refuse model settings that do not suit these trials."""
-    _drift_variances(trials, model)
+    Translation(trials, model).check()
 
 
 def compile_kernels() -> None:
@@ -90,36 +107,8 @@ def compile_kernels() -> None:
     Chain.start(trials, ModelSettings(), np.random.default_rng(0), 0).advance(1, 1)
 
 
-def _drift_variances(trials: xr.Dataset, model: ModelSettings) -> Array:
-    features, given = list(trials["feature"].values), model.drift_variance
-    if not isinstance(given, dict):
-        return np.full(len(features), float(given))
-    if set(given) != set(features):
-        raise InputError(
-            f"model.drift_variance names {', '.join(given) or 'no feature'}, but needs one number "
-            f"for all features, or one for each of: {', '.join(features)}."
-        )
-    return np.array([given[feature] for feature in features], float)
-
-
-def _build(trials: xr.Dataset, model: ModelSettings) -> Model:
-    session = trials["trial_session"].values
-    session_start = np.r_[0, np.flatnonzero(np.diff(session)) + 1, len(session)]
-    features = trials["features"].transpose("trial", "feature").values
-    drift = _drift_variances(trials, model)
-    prior = Prior(
-        num_labels=model.labels,
-        drift=drift,
-        initial=np.full(len(drift), float(model.initial_variance)),
-        concentration_shape=float(model.concentration_shape),
-        concentration_rate=float(model.concentration_rate),
-        initial_concentration=float(model.initial_concentration),
-        least_r=model.duration_r[0],
-        greatest_r=model.duration_r[1],
-        p_successes=float(model.duration_p[0]),
-        p_failures=float(model.duration_p[1]),
-    )
-    observations = observe(features, trials["choice"].values, session_start)
+def _build(translation: Translation) -> Model:
+    observations, prior = translation.observations(), translation.prior()
     # Every block of every chain resumes from the same, read-only model.
     key = tokenize(observations, prior)
     if (built := _MODELS.get(key)) is None:
@@ -142,7 +131,6 @@ def _parameters(records: Records) -> dict[str, Array]:
     rows, hyper = np.exp(records.log_rows), np.exp(records.hyper)
     return {
         "trial_label": records.trial_label,
-        "weights": records.weights[:, :, :, None, None, :],
         "duration_r": records.r,
         "duration_p": records.p,
         "transition": rows[:, :-1],

@@ -1,14 +1,19 @@
 """The model run forwards in plain NumPy, sharing no code with the sampler."""
 
+from functools import cache
+
 import numpy as np
-from scipy.special import expit, softmax
+from scipy import stats
+from scipy.linalg import helmert
+from scipy.special import softmax
 
-from dihmm_xr.kernels.model import Prior
+from dihmm_xr.kernels.model import DRIFT, INITIAL, KNOT, Prior
 
 
-def small_prior(labels=3, drift=(0.5, 0.5), r=(1, 4), p=(2.0, 3.0), shape=3.0, rate=1.0):
+def small_prior(labels=3, drift=(0.5, 0.5), r=(1, 4), p=(2.0, 3.0), shape=3.0, rate=1.0, knot=0.0):
     """A prior under which a session of a few trials holds several segments."""
-    return Prior(labels, np.array(drift), np.full(len(drift), 2.0), shape, rate, 3.0, *r, *p)
+    variances = np.array(np.broadcast_arrays(2.0, drift, knot, drift))
+    return Prior(labels, variances, shape, rate, 3.0, *r, *p)
 
 
 def log_dirichlet(rng, weights):
@@ -27,12 +32,27 @@ def draw_hierarchy(prior, count, rng):
     return alpha, gamma, beta, softmax(log_dirichlet(rng, weights), axis=2)
 
 
-def draw_prior(prior, num_sessions, length, count, rng):
+def draw_spreads(prior, spreads, count, rng):
+    """The learned logs, and all variances over (draw, kind, weight)."""
+    variances = np.repeat(prior.variances[None], count, axis=0)
+    if spreads is None:
+        return np.zeros((count, 0)), variances
+    centre, deviation, low, high, _ = spreads.laws.T
+    law = stats.truncnorm(
+        (low - centre) / deviation, (high - centre) / deviation, centre, deviation
+    )
+    logs = law.rvs((count, len(centre)), random_state=rng)
+    return logs, np.where(spreads.owner >= 0, np.exp(logs)[:, spreads.owner], variances)
+
+
+def draw_prior(prior, num_sessions, length, count, rng, knots=1, spreads=None):
     """Independent draws of every variable, named and shaped as the sampler records them."""
     size, each = prior.num_labels, np.arange(count)
     alpha, gamma, beta, rows = draw_hierarchy(prior, count, rng)
-    r = rng.integers(prior.least_r, prior.greatest_r + 1, (count, size))
-    p = rng.beta(prior.p_successes, prior.p_failures, (count, size))
+    r = rng.integers(prior.least_r, prior.greatest_r + 1, 4 * count * size)
+    p = rng.beta(prior.p_successes, prior.p_failures, len(r))
+    allowed = np.flatnonzero(r * p / (1 - p) >= prior.least_excess)[: count * size]
+    r, p = r[allowed].reshape(count, size), p[allowed].reshape(count, size)
     labels = np.empty((count, num_sessions, length), int)
     for session in range(num_sessions):
         label, left = np.full(count, size), np.zeros(count, int)
@@ -43,7 +63,11 @@ def draw_prior(prior, num_sessions, length, count, rng):
             left = np.where(left == 0, extra, left - 1)
             labels[:, session, trial] = label
     used = (labels[:, None] == np.arange(size)[:, None, None]).any(axis=3)[..., None]
-    variance = np.where(used.cumsum(axis=2) == 1, prior.initial, prior.drift) * used
+    used = used.repeat(knots, axis=2)
+    logs, variances = draw_spreads(prior, spreads, count, rng)
+    initial, drift, knot = (variances[:, None, None, kind] for kind in (INITIAL, DRIFT, KNOT))
+    later = np.where(np.arange(used.shape[2])[:, None] % knots, knot, drift)
+    variance = np.where(used.cumsum(axis=2) == 1, initial, later) * used
     weights = (np.sqrt(variance) * rng.standard_normal(variance.shape)).cumsum(axis=2)
     return {
         "trial_label": labels.reshape(count, -1),
@@ -51,16 +75,24 @@ def draw_prior(prior, num_sessions, length, count, rng):
         "r": r,
         "p": p,
         "rows": rows,
+        "spreads": logs,
         "hyper": np.log(np.column_stack([np.maximum(beta, 1e-300), alpha, gamma])),
     }
 
 
-def draw_choices(features, trial_session, trial_label, weights, rng):
-    logit = (features * weights[trial_label, trial_session]).sum(axis=1)
-    return (rng.random(len(logit)) < expit(logit)).astype(int)
+@cache
+def to_logits(num_options):
+    """The matrix (contrast, option) with which two options have the usual logit."""
+    return -helmert(num_options) / np.sqrt(2)
+
+
+def draw_choices(predictors, rng):
+    """From the contrasts' `predictors(trial, contrast)`."""
+    logits = predictors @ to_logits(predictors.shape[1] + 1)
+    return (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
 
 
 def spoil_summaries(model, size, rng):
     """Add errors to the rough evidence. It only proposes, so the posterior must not move."""
-    slopes = model.stretches.rows[:, len(model.prior.drift)]
+    slopes = model.stretches.rows[:, model.prior.variances.shape[1]]
     slopes += rng.normal(0, size, len(slopes))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit, log_expit, logsumexp, roots_hermitenorm, roots_jacobi
 
+from dihmm_xr.kernels.model import DRIFT, INITIAL
 from tests.kernels.generative import draw_hierarchy
 
 
@@ -66,7 +67,7 @@ def enumerate_posterior(prior, signed, lengths, rng):
     def choices(trials):
         weight, mass = np.zeros(()), np.ones(())
         for visit, used in enumerate(np.unique(session[list(trials)])):
-            spread = np.sqrt(prior.drift[0] if visit else prior.initial[0])
+            spread = np.sqrt(prior.variances[DRIFT if visit else INITIAL, 0])
             weight = weight[..., None] + spread * normal
             own = [expit(signed[trial] * weight) for trial in trials if session[trial] == used]
             mass = mass[..., None] * normal_weights / normal_weights.sum() * np.prod(own, axis=0)

@@ -31,20 +31,25 @@ def sample_laws(grid, prior, pieces, shares, draws, rng):
 
 
 @pytest.mark.parametrize(
-    ("whole", "censored"),
-    [([], [700, 900]), ([230, 180, 300], [120]), ([3, 5, 2, 4] * 30, [1, 6])],
-    ids=["only censored", "few", "many"],
+    ("whole", "censored", "least"),
+    [
+        ([], [700, 900], 0.0),
+        ([230, 180, 300], [120], 0.0),
+        ([3, 5, 2, 4] * 30, [1, 6], 0.0),
+        ([20, 45], [9], np.exp(3.49)),
+    ],
+    ids=["only censored", "few", "many", "cut"],
 )
-def test_updates_reach_the_posterior_by_quadrature(whole, censored):
-    prior = small_prior(r=(5, 704), p=(1.0, 1.0))
+def test_updates_reach_the_posterior_by_quadrature(whole, censored, least):
+    prior = small_prior(r=(5, 704), p=(1.0, 1.0))._replace(least_excess=float(least))
     rows = np.array([[0, 0, length, 0] for length in whole] + [[0, 0, n, 1] for n in censored])
     pieces = Pieces(rows, np.zeros(1, int), np.array([len(rows), 1]))
-    grid, draws = build_grid((5, 704), (1.0, 1.0), 900), np.empty((100_000, 2))
+    grid, draws = build_grid((5, 704), (1.0, 1.0), least, 900), np.empty((100_000, 2))
     sample_laws(grid, prior, pieces, 0 * grid.log_prior, draws, np.random.default_rng(0))
 
     log_r, log_mean = np.meshgrid(np.log(np.arange(5, 705)), np.arange(0, 18, 0.02))
     r, p = np.exp(log_r).round(), 1 / (1 + np.exp(log_r - log_mean))
-    density = p * (1 - p)
+    density = p * (1 - p) * (np.exp(log_mean) >= least)
     for length, count in zip(*np.unique(whole, return_counts=True), strict=True):
         density *= stats.nbinom.pmf(length - 1, r, 1 - p) ** count
     for length in censored:

@@ -1,30 +1,44 @@
-"""Sweeps alternate with new choices; if every update is exact, the prior comes back."""
+"""Sweeps alternate with new trials; if every update is exact, the prior comes back."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-from dihmm_xr.kernels.model import observe
+from dihmm_xr.kernels.model import Prior, observe
 from dihmm_xr.kernels.sampler import PLAIN_GIBBS, Sampler, build_model, first_values
+from dihmm_xr.kernels.spreads import Spreads
 from dihmm_xr.kernels.sweep import Schedule
 from tests.kernels.generative import draw_choices, draw_prior, small_prior, spoil_summaries
 
 SESSIONS, LENGTH = 6, 4
 BATCHES = 50
+TIME_LIMIT = 1.5
 
 
 def summaries(draws):
     labels, weights = draws["trial_label"].reshape(-1, SESSIONS, LENGTH), draws["weights"]
     each, first, last = np.arange(len(labels)), labels[:, 0, 0], labels[:, -1, -1]
     used, beta = ~np.isnan(weights[..., 0]), np.exp(draws["hyper"][:, :-2])
-    latest = np.maximum.accumulate(used * np.arange(SESSIONS), axis=2)[:, :, :-1, None]
+    latest = np.maximum.accumulate(used * np.arange(used.shape[2]), axis=2)[:, :, :-1, None]
     steps = weights[:, :, 1:] - np.take_along_axis(weights, latest, axis=2)
+    at_knot = np.arange(1, used.shape[2]) % (used.shape[2] // SESSIONS) > 0
     switched = labels[..., 1:] != labels[..., :-1]
     entered = beta[each[:, None, None], labels[..., 1:]] * switched
     left = beta[each[:, None, None], labels[..., :-1]] * switched
     taken = draws["rows"][each[:, None, None], labels[..., :-1], labels[..., 1:]]
+    spreads = {
+        f"spread {index}^{power}": logs**power
+        for index, logs in enumerate(draws["spreads"].T)
+        for power in (1, 2)
+    }
+    knots = {"squared knot steps": np.nansum(steps[:, :, at_knot] ** 2, axis=(1, 2, 3))}
     return {
-        "squared drift": np.nansum(steps**2, axis=(1, 2, 3)),
-        "excess drift": np.nansum(steps[..., 0] ** 2 - 0.5, axis=(1, 2)),
+        **spreads,
+        **(knots if at_knot.any() else {}),
+        "squared drift": np.nansum(steps[:, :, ~at_knot] ** 2, axis=(1, 2, 3)),
+        "excess drift": np.nansum(steps[:, :, ~at_knot, 0] ** 2 - 0.5, axis=(1, 2)),
+        "mean final weight": weights[each, last, -1, -1],
         "first weights": (weights[each, first, 0] ** 2).sum(axis=1),
         "last weights": (weights[each, last, -1] ** 2).sum(axis=1),
         "visits": used.sum(axis=(1, 2)),
@@ -46,40 +60,86 @@ def summaries(draws):
     }
 
 
-def alternate(prior, schedule, count, rng):
-    session = np.repeat(np.arange(SESSIONS), LENGTH)
-    starts = np.arange(SESSIONS + 1) * LENGTH
-    features = np.column_stack([rng.normal(size=len(session)), np.ones(len(session))])
-    missing = np.arange(len(session)) % 7 == 3
-    model = build_model(observe(features, np.full(len(session), -1), starts), prior)
+def alternate(case, rng):
+    trial = np.arange(SESSIONS * LENGTH)
+    block, starts = trial * case.knots // LENGTH, np.arange(SESSIONS + 1) * LENGTH
+    features = np.column_stack([rng.normal(size=len(trial)), np.ones(len(trial))])
+
+    def observed(choice, log_times):
+        status = np.where(log_times < TIME_LIMIT, 1, -1) * (trial % 5 != 1)
+        times = (np.minimum(log_times, TIME_LIMIT), status) if case.timed else ()
+        choice = np.where(trial % 7 == 3, -1, choice)
+        return observe(features, choice, starts, LENGTH // case.knots, case.options, *times)
+
+    model = build_model(observed(np.full(len(trial), -1), rng.normal(size=len(trial))), case.prior)
     spoil_summaries(model, 0.5, rng)
-    sampler, kept = Sampler(model, first_values(model, 0 * session, rng)), []
-    for _ in range(count):
-        kept.append(records := sampler.run(schedule, 1, 1, rng))
-        choice = draw_choices(features, session, records.trial_label[0], records.weights[0], rng)
-        fresh = observe(features, np.where(missing, -1, choice), starts)
-        model.observations.signed[:] = model.observations.signed_single[:] = fresh.signed
+    sampler, kept = Sampler(model, first_values(model, 0 * trial, rng), case.spreads), []
+    for _ in range(case.count):
+        kept.append(records := sampler.run(case.schedule, 1, 1, rng))
+        weights = records.weights[0, records.trial_label[0], block].reshape(len(trial), -1, 2)
+        predictors = (weights @ features[:, :, None])[..., 0]
+        errors = np.exp(records.spreads[0, -1:].sum()) * rng.standard_t(4, len(trial))
+        choice = draw_choices(predictors[:, : case.options - 1], rng)
+        fresh, held = observed(choice, predictors[:, -1] + errors).exact, sampler.model.observations
+        held.exact.rows[:] = held.single.rows[:] = fresh.rows
+        held = held._replace(exact=held.exact._replace(num_timed=fresh.num_timed))
+        sampler.model = sampler.model._replace(observations=held)
     draws = {name: np.concatenate([getattr(k, name) for k in kept]) for name in records._fields}
     return draws | {"rows": np.exp(draws["log_rows"])}
 
 
-@pytest.mark.parametrize(
-    ("schedule", "prior", "count"),
-    [
-        pytest.param(PLAIN_GIBBS, small_prior(), 60_000, id="plain"),
-        pytest.param(Schedule(6, 12), small_prior(), 30_000, id="moves"),
-        pytest.param(Schedule(6, 12), small_prior(4, drift=(0.5, 0.0)), 20_000, id="fixed weight"),
-    ],
-)
-def test_the_whole_sweep_keeps_the_prior(schedule, prior, count):
+def learned(drift, knot, timed=False):
+    """Spreads with these owners of each weight's two variances, then the times' scale."""
+    laws = [[-0.7, 0.8, -np.inf, 0.3, 1.0]] * (max(*drift, *knot) + 1)
+    laws = np.array(laws + [[0.7, 0.4, 0.2, np.inf, 0.5]] * timed)
+    fixed = [-1] * len(drift)
+    return Spreads(laws[:, 0].copy(), laws, np.array([fixed, drift, knot, fixed]))
+
+
+class Case(NamedTuple):
+    prior: Prior
+    count: int = 20_000
+    schedule: Schedule = Schedule(3, 6)
+    knots: int = 1
+    options: int = 2
+    timed: bool = False
+    spreads: Spreads | None = None
+
+
+CASES = {
+    "plain": Case(small_prior(), 60_000, PLAIN_GIBBS),
+    "moves": Case(small_prior(), 30_000, Schedule(6, 12)),
+    "fixed weight": Case(small_prior(4, drift=(0.5, 0.0)), schedule=Schedule(6, 12)),
+    "plain knots": Case(small_prior(knot=0.7), 40_000, PLAIN_GIBBS, knots=2),
+    "knots": Case(small_prior(drift=(0.5, 0.0), knot=(0.3, 0.0)), knots=4),
+    "learned drift": Case(small_prior(), spreads=learned([0, 1], [-1, -1])),
+    "three options": Case(small_prior(drift=[0.5] * 4), options=3),
+    "times": Case(
+        small_prior(drift=[0.5] * 4)._replace(least_excess=1.0),
+        timed=True,
+        spreads=learned([-1] * 4, [-1] * 4, True),
+    ),
+    "everything": Case(
+        small_prior(drift=[0.5] * 6, knot=0.3),
+        knots=2,
+        options=3,
+        timed=True,
+        spreads=learned([0, 1, 0, 1, 2, -1], [3, -1, 3, -1, -1, 4], True),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_the_whole_sweep_keeps_the_prior(case):
     rng = np.random.default_rng(1)
-    draws = alternate(prior, schedule, count, rng)
-    forward = summaries(draw_prior(prior, SESSIONS, LENGTH, 200_000, rng))
-    scores = {}
+    draws = alternate(case, rng)
+    count = 200_000 // case.knots
+    forward = draw_prior(case.prior, SESSIONS, LENGTH, count, rng, case.knots, case.spreads)
+    forward, scores = summaries(forward), {}
     for name, values in summaries(draws).items():
         batches = values.reshape(BATCHES, -1).mean(axis=1)
-        variance = batches.var(ddof=1) / BATCHES + forward[name].var() / len(forward[name])
+        variance = batches.var(ddof=1) / BATCHES + forward[name].var() / count
         scores[name] = round((batches.mean() - forward[name].mean()) / np.sqrt(variance), 1)
     assert {name: score for name, score in scores.items() if not abs(score) < 4} == {}
     acceptance = draws["acceptance"].mean(axis=0)
-    assert (acceptance[: None if schedule.recuts else 1] > 0.02).all()
+    assert (acceptance[: None if case.schedule.recuts else 1] > 0.02).all()

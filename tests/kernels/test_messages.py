@@ -18,9 +18,9 @@ from tests.kernels.reference import enumerate_session, first_segments, largest_e
 
 
 @compiled
-def fast_evidence(observations, work, r, p, log_rows):
+def fast_evidence(observations, weights, work, r, p, log_rows):
     set_laws(work.messages, r, p, log_rows)
-    return pass_messages(observations, work, log_rows, 0)
+    return pass_messages(observations, weights, work, log_rows, 0)
 
 
 @compiled
@@ -44,30 +44,30 @@ class Session:
     def __init__(self, features, choice, weights, r, p, rows):
         self.observations = observe(np.array(features), np.array(choice), [0, len(choice)])
         self.weights, self.length = np.array(weights, float), len(choice)
-        self.logits = (self.weights @ self.observations.signed[:, : self.length]).T
+        self.logits = (self.weights @ self.observations.exact.rows[:, : self.length]).T
         with np.errstate(divide="ignore"):
             self.laws = np.array(r), np.array(p), np.log(rows)
 
     def work(self, dtype=np.float32):
-        work = allocate_session_work(self.observations, len(self.weights), dtype)
-        work.weights[:] = self.weights
-        return work
+        return allocate_session_work(self.observations, *self.weights.shape, dtype)
 
     def evidence(self, method):
         """The log-likelihood, with states summed out."""
-        missing = self.observations.num_missing * np.log(2)
+        missing = self.observations.exact.num_missing * np.log(2)
+        weights = self.weights[:, None].copy()
         if method == "reference":
             return logsumexp(first_segments(self.logits, *self.laws)) + missing
         if method == "logs":
-            arguments = self.observations.signed, 0, self.length, self.weights, *self.laws
+            arguments = self.observations, 0, weights, *self.laws
             return slow_evidence(self.work().log_messages, *arguments) + missing
         work = self.work(np.float64 if method == "float64" else np.float32)
         if method != "interpolated":
             work = work._replace(messages=work.messages._replace(exact_reach=np.inf))
-        return fast_evidence(self.observations, work, *self.laws) + missing
+        return fast_evidence(self.observations, weights, work, *self.laws) + missing
 
     def sample(self, count):
-        labels, work = allocate_labels(len(self.weights), 1, 1, 1), self.work()
+        labels, work = allocate_labels(len(self.weights), 1, self.weights.shape[1], 1), self.work()
+        labels.weights[:, 0] = self.weights
         labels.r[:], labels.p[:], log_rows = self.laws
         starts, draws = self.observations.session_start, np.zeros((count, self.length), int)
         present, drawn = (segments_of(draws[0], starts) for _ in range(2))
