@@ -138,7 +138,8 @@ def _of_states(states: xr.Dataset) -> Iterator[tuple[str, pd.DataFrame]]:
         yield "knots", _weights(states, "knot_share")
     for name in (name for name in EXTRAS if f"{name}_mean" in states):
         ends = xr.Dataset({end: states[f"{name}_{end}"] for end in ENDS})
-        yield "parameters", ends.expand_dims(parameter=[name]).to_dataframe().reset_index()
+        ends = ends.expand_dims(parameter=[name])
+        yield "parameters", ends.to_dataframe(ends["mean"].dims).reset_index()
 
 
 def _states(states: xr.Dataset) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dihmm_xr.schema.trials import NO_RESPONSE, NONE
+from dihmm_xr.schema.trials import NO_RESPONSE, NONE, SIDES
 from dihmm_xr.settings.features import FeatureSettings
 from dihmm_xr.trials.cells import as_labels, as_numbers, code_of
 from dihmm_xr.trials.history import OF_HISTORY, history_term, reward_by_answer
@@ -33,12 +33,19 @@ class Coding(FeatureSettings):
     cued: bool = False
     """Whether the stimulus points to an option, and so has a strength but no sign."""
 
+    @property
+    def responses(self) -> tuple[str, ...]:
+        """The sides or the options, without that of no response."""
+        return tuple(name for name in self.options or SIDES if name != NO_RESPONSE)
+
     def names_of(self, term: str) -> list[str]:
         """A term's features: itself, one for each option, or one for each level but the first."""
         if term == "stimulus" and self.cued:
-            return [f"{term}={option}" for option in self.options if option != NO_RESPONSE]
-        if term in OF_HISTORY and self.options:
-            return [f"{term}={option}" for option in self.options]
+            return [f"{term}={option}" for option in self.responses]
+        if term in OF_HISTORY:
+            own = [term] if self.responses == SIDES else [f"{term}={o}" for o in self.responses]
+            silent = term == "perseveration" and NO_RESPONSE in self.options
+            return own + [f"{term}={NO_RESPONSE}"] * silent
         if term in self.levels:
             return [f"{term}={level}" for level in self.levels[term][1:]]
         return [term]

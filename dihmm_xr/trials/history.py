@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dihmm_xr.schema.trials import NONE
+from dihmm_xr.schema.trials import NONE, SIDES
 from dihmm_xr.trials.regressors import remember, trace
 
 if TYPE_CHECKING:
@@ -55,13 +55,15 @@ def _decay(term: str, coding: "Coding") -> float:
 
 
 def _events(term: str, choice: np.ndarray, reward: np.ndarray, coding: "Coding") -> np.ndarray:
-    """What each trial adds to the term, along a last axis: a signed side, or one an option."""
-    if coding.options:
-        chosen = (choice[..., None] == np.arange(len(coding.options))).astype(float)
-    else:
-        chosen = np.where(choice == NONE, 0.0, 2.0 * choice - 1)[..., None]
+    """What each trial adds to each of the term's features, along a last axis."""
+    chosen = (choice[..., None] == np.arange(len(coding.responses))).astype(float)
+    if coding.responses == SIDES:
+        chosen = np.diff(chosen)
+    else:  # Centred, so that a history of 0 is a balanced one, and no stand-in for the bias.
+        chosen -= chosen.mean(axis=-1, keepdims=True)
     if term == "perseveration":
-        return chosen
+        silent = choice[..., None] == np.arange(len(coding.responses), len(coding.options))
+        return np.concatenate([chosen, silent], axis=-1)
     if term == "reward_history":
         return chosen * (np.nan_to_num(reward) / coding.scaling["reward"][1])[..., None]
     return chosen * ((reward > 0) - 1.0 * (reward <= 0))[..., None]

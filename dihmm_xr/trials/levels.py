@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dihmm_xr.schema.trials import NO_RESPONSE, NONE
+from dihmm_xr.schema.trials import NONE
 from dihmm_xr.trials.features import OF_STIMULUS, Coding, stimulus_term
 from dihmm_xr.trials.history import OF_HISTORY
 
@@ -51,7 +51,7 @@ def _cue_levels(
 ) -> tuple[np.ndarray, dict[str, np.ndarray], np.ndarray]:
     """Each option at each strength, and last a strength of 0 if the study has it."""
     sizes = np.array([size for size in coding.stimulus_levels if size > 0])
-    names = [name for name in coding.options if name != NO_RESPONSE]
+    names = coding.responses
     pairs = list(product(range(len(names)), sizes))
     labels = [names[at] if len(sizes) == 1 else f"{names[at]} {size:g}" for at, size in pairs]
     strength, cue, uncued = animal["trial_stimulus"], animal["trial_cue"].astype(int), NONE

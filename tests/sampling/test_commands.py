@@ -1,6 +1,7 @@
 """What `dihmm fit`, `status` and `demo` print, and their exit statuses."""
 
 import json
+import shlex
 import signal
 import subprocess
 import sys
@@ -131,3 +132,16 @@ def test_local_workers_follow_the_allocation(monkeypatch):
     assert cluster.available_cpus() == 8
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "4")
     assert cluster.available_cpus() == 4
+
+
+def test_simulate_writes_what_its_own_advice_reads(dihmm, tmp_path):
+    sizes = ("--animals", 1, "--sessions", 2, "--trials", 50, "--to", "a cohort.csv")
+    assert dihmm("simulate", *sizes)[0] == 0
+    status, output = dihmm("simulate", *sizes, "--choices", 3, "--reaction-times")
+    _, *advice = shlex.split(output.splitlines()[-1])
+    status, output = dihmm(*advice, *QUICK, "--no-report")
+    assert status == 0 and "one of a, b, c" in output
+    assert open_store(tmp_path / "stores/a cohort.zarr").settings.model.reaction_times
+    for words in (("--to", "mice.csv"), ("--trials", 10**6), ("--to", "mice.xlsx")):
+        before = snapshot(tmp_path)
+        assert dihmm("simulate", *words)[0] == 2 and snapshot(tmp_path) == before

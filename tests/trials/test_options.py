@@ -43,7 +43,7 @@ def test_a_cue_and_each_option_s_history_are_the_default_features():
     assert [PORTS[at] for at in values(trials, "choice")] == table["choice"].tolist()
     assert feature(trials, "stimulus=left").tolist() == (table["stimulus"] == "left").tolist()
     first = feature(trials, f"perseveration={table['choice'][0]}")
-    np.testing.assert_allclose(first[[0, 1, 30]], [0, 1 - np.exp(-0.25), 0])
+    np.testing.assert_allclose(first[[0, 1, 30]], [0, (1 - np.exp(-0.25)) * 2 / 3, 0])
     own = only_animal(trials)
     assert values(own, "stimulus") == PORTS and values(own, "curve_answer") == [0, 1, 2]
     np.testing.assert_array_equal(
@@ -136,8 +136,8 @@ def test_on_a_scale_the_rewards_tell_the_answers_unless_they_leave_one_out():
 def test_a_bandit_has_reward_terms_for_each_arm():
     table = pd.DataFrame({"choice": list("abca"), "reward": [1, 0, 1, 1], "option": 5})
     trials = read_trials(table, options=list("abc"))
-    assert feature(trials, "win_stay_lose_shift=a").tolist() == [0, 1, 0, 0]
-    assert feature(trials, "win_stay_lose_shift=b").tolist() == [0, 0, -1, 0]
+    np.testing.assert_allclose(3 * feature(trials, "win_stay_lose_shift=a"), [0, 2, 1, -1])
+    np.testing.assert_allclose(3 * feature(trials, "win_stay_lose_shift=b"), [0, -1, -2, -1])
     assert trials.sizes["feature"] == 10 and "input_option" in trials
 
 
@@ -146,9 +146,12 @@ def test_no_response_is_an_option_on_request():
     plain, trials = read_trials(table), read_trials(table, no_response="choice")
     assert values(trials, "option") == ["left", "right", "none"]
     np.testing.assert_array_equal(trials["choice"], plain["choice"] % 3)
-    np.testing.assert_array_equal(feature(trials, "stimulus_left"), feature(plain, "stimulus_left"))
-    sides = feature(trials, "perseveration=right") - feature(trials, "perseveration=left")
-    np.testing.assert_allclose(sides, feature(plain, "perseveration"), atol=1e-12)
+    np.testing.assert_array_equal(
+        trials["features"].sel(feature=plain["feature"]), plain["features"]
+    )
+    first = values(trials, "choice").index(2)
+    silence = feature(trials, "perseveration=none")[first : first + 2]
+    np.testing.assert_allclose(silence, [0, 1 - np.exp(-0.25)])
     own = only_animal(trials)
     assert own["curve_answer"].sel(stimulus=[-1, 1]).values.tolist() == [0, 1]
 
