@@ -1,8 +1,8 @@
 """Break each update of the sampler in turn, and see that its check fails.
 
-    uv run python pipelines/check_mutants.py [FILE ...]
+    uv run python pipelines/check_mutants.py [WORD ...]
 
-Names of kernel files, such as `swaps`, limit it to their faults.
+Words, such as `swap`, limit it to the faults that have one in their name or their file's.
 
 A copy of the package gets every fault at once, each behind a switch, so it compiles only once.
 """
@@ -28,6 +28,8 @@ class Mutant(NamedTuple):
 
 GEWEKE = "test_geweke.py::test_the_whole_sweep_keeps_the_prior"
 PLAIN, MOVES = f"{GEWEKE}[plain]", f"{GEWEKE}[moves]"
+KNOTS, LEARNED = f"{GEWEKE}[plain knots]", f"{GEWEKE}[learned drift]"
+OPTIONS, TIMES = f"{GEWEKE}[three options]", f"{GEWEKE}[times]"
 ENUMERATION = "test_enumeration.py::test_labellings_match_enumeration"
 RECUT, SWAP = f"{ENUMERATION}[recut]", f"{ENUMERATION}[swap]"
 COUNTED = "exchange(state.urn, state.segments, draft.segments, session)"
@@ -54,6 +56,20 @@ MUTANTS = [
            {COUNTED: f"0.0 * {COUNTED}"}, (MOVES, SWAP)),
     Mutant("moves keep the duration cell", "duration_grid",
            {"uniform(rng) * old[cell] <= new[cell]": "True"}, (MOVES, RECUT)),
+    Mutant("the bridge ignores later knots", "sessions", {"(blocks.stop - 1 - block)": "0"},
+           (KNOTS,)),
+    Mutant("knots step as sessions do", "weights",
+           {"kind if block == first else KNOT": "DRIFT if block > first else kind"}, (KNOTS,)),
+    Mutant("variances have no prior", "spreads", {"(old + new - 2 * law[CENTRE])": "0.0"},
+           (LEARNED,)),
+    Mutant("an option is left out", "softmax",
+           {"_include(top, whole, 0 - against)": "(top, whole)"}, (OPTIONS,)),
+    Mutant("the scale is not normalised", "times", {"math.log(PEAK / scale)": "0.0"}, (TIMES,)),
+    Mutant("time-outs count as times", "times",
+           {"if_positive(0 - status, censored, missing)": "if_positive(0 - status, seen, missing)"},
+           (TIMES,)),
+    Mutant("brief durations are allowed", "durations",
+           {"r * p >= prior.least_excess * (1 - p)": "True"}, (TIMES,)),
 ]
 # fmt: on
 
@@ -93,7 +109,9 @@ def main() -> None:
         plant_faults(folder := Path(name))
         sys.path.insert(0, name)
         switch, survivors = importlib.import_module("switch"), 0
-        chosen = [mutant for mutant in MUTANTS if mutant.file in (sys.argv[1:] or [mutant.file])]
+        chosen = [
+            m for m in MUTANTS if any(word in m.name + m.file for word in sys.argv[1:] or [""])
+        ]
         for check in sorted({check for mutant in chosen for check in mutant.checks}):
             if not passes(folder, check):
                 raise SystemExit(f"{check} fails with no fault switched on")

@@ -5,7 +5,8 @@ import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import log_expit
+from scipy import stats
+from scipy.special import log_expit, log_softmax
 
 from dihmm_xr import InputError
 from dihmm_xr.sampling.chain import Chain, check_model
@@ -69,6 +70,100 @@ def test_draws_depend_on_neither_checkpoints_nor_thinning(moves):
         for name, values in chain.advance(2, 3).items():
             np.testing.assert_array_equal(values, whole[name][first + 2 : first + 6 : 3], name)
     assert chain.sweeps == 30
+
+
+ONES = (("trial", "feature"), np.ones((2, 10)))
+EXTENDED = ModelSettings(learn_drift=True, knot_spacing=40, reaction_times=True, rt_timeout=5)
+
+
+def with_options_and_times(trials, seed=0):
+    rng, count = np.random.default_rng(seed), trials.sizes["trial"]
+    rt = rng.lognormal(0, 1, count) * rng.choice([1, -1, 0, np.nan], count, p=[0.7, 0.1, 0.1, 0.1])
+    rt[0], features = 1.0, trials.features.values.copy()
+    features[:, -1], choice = 2.0, np.r_[0, rng.integers(-1, 3, count - 1)]
+    changed = {"rt": ("trial", rt), "choice": ("trial", choice)}
+    return trials.assign(
+        **changed, features=trials.features.copy(data=features), option=list("abc")
+    )
+
+
+@settings(max_examples=15)
+@given(
+    lengths=st.lists(st.sampled_from([1, 7, 40, 41, 130]), min_size=1, max_size=4),
+    labels=st.sampled_from([1, 3, 17]),
+    num_features=st.sampled_from([1, 4, 9]),
+    scale=st.sampled_from([0.0, 1.0, 300.0]),
+)
+def test_extended_draws_give_their_own_log_likelihood(lengths, labels, num_features, scale):
+    trials = with_options_and_times(animal(lengths, num_features, scale=scale))
+    draws = start(trials, EXTENDED.model_copy(update={"labels": labels})).advance(2, 3)
+    knot = np.concatenate([np.arange(length) // 40 for length in lengths])
+    held = draws["weights"][-1, draws["trial_label"][-1], trials.trial_session.values - 1, knot]
+    predictors = (held * trials.features.values[:, None]).sum(axis=2)
+    choice, rt = trials.choice.values, trials.rt.values
+    expected = log_softmax(predictors[:, :3], axis=1)[choice >= 0, choice[choice >= 0]].sum()
+    law = stats.t(4, predictors[rt > 0, 3], draws["rt_scale"][-1])
+    log_rt, censored = np.log(np.minimum(rt[rt > 0], 5)), ((rt >= 5) | (choice < 0))[rt > 0]
+    expected += np.where(censored, law.logsf(log_rt), law.logpdf(log_rt)).sum()
+    assert draws["log_likelihood"][-1] == pytest.approx(expected, rel=1e-3, abs=1e-2)
+    assert held[:, :3].sum(axis=1) == pytest.approx(0, abs=1e-4)
+    for name in ("drift_variance", "knot_variance"):
+        assert draws[name].shape == (2, 4, num_features)
+        assert (draws[name][:, :3] == draws[name][:, :1]).all()
+        assert 0 < draws[name].min() <= draws[name].max() <= 0.5
+
+
+def test_an_extended_chain_resumes_where_it_was():
+    trials = with_options_and_times(animal([150, 90]))
+    whole, chain = start(trials, EXTENDED).advance(20, 1), start(trials, EXTENDED)
+    chain.advance(1, 10)
+    for name, values in Chain.resume(trials, EXTENDED, *chain.checkpoint()).advance(10, 1).items():
+        np.testing.assert_array_equal(values, whole[name][10:], name)
+
+
+def test_the_unit_of_time_only_shifts_the_log_times():
+    trials, model = with_options_and_times(animal([60, 60])), ModelSettings(reaction_times=True)
+    seconds, millis = (
+        start(trials.assign(rt=trials.rt * k), model).advance(1, 1) for k in (1, 1e3)
+    )
+    seconds["weights"][..., -1, -1] += np.log(1e3) / 2  # The constant feature is 2.
+    np.testing.assert_allclose(seconds["weights"], millis["weights"], atol=1e-3)
+
+
+def test_each_option_has_the_same_prior():
+    trials = animal([1], 1).assign(choice=("trial", [-1]), option=list("abcd"))
+    weights = start(trials, ModelSettings(labels=1)).advance(20_000, 1)["weights"].reshape(-1, 4)
+    # Independent weights of half the variance, less their mean.
+    assert np.cov(weights.T) == pytest.approx(4 * (np.eye(4) - 1 / 4), abs=0.15)
+
+
+def test_the_drift_of_a_simulated_state_is_learned():
+    rng, lengths, true = np.random.default_rng(0), [300] * 40, np.array([[0.3, 0.01], [0.001, 0.1]])
+    steps = rng.normal(size=(40, 3, 2)) * np.sqrt(true[[0, 1, 1]])
+    weights = steps.reshape(-1, 2).cumsum(axis=0).repeat(100, axis=0)
+    trials = animal(lengths)
+    logit = (trials.features.values * weights).sum(axis=1)
+    trials["choice"] = "trial", (logit > rng.logistic(size=len(logit))).astype(int)
+    model = ModelSettings(labels=1, learn_drift=True, knot_spacing=100)
+    draws = start(trials, model).advance(150, 4)
+    found = np.median([draws[name][30:, 0] for name in ("drift_variance", "knot_variance")], axis=1)
+    assert np.log(found.diagonal() / true.diagonal()) == pytest.approx(0, abs=0.8)
+    assert found[0, 1] < 0.1 and found[1, 0] < 0.03
+
+
+@pytest.mark.parametrize(
+    ("change", "model", "words"),
+    [
+        ({"rt": ("trial", [np.nan, -1.0]), "features": ONES}, {"reaction_times": True}, "above 0"),
+        ({"rt": ("trial", [1.0, 2.0])}, {"reaction_times": True}, "bias"),
+        ({}, {"duration_r": (1, 1), "min_mean_duration": 5000}, "hardly any"),
+        ({"option": list("abcdefghijklmnop")}, {}, "150 weights"),
+    ],
+)
+def test_a_model_that_does_not_suit_the_trials_is_refused(change, model, words):
+    trials = animal([2], 10).assign(**change, choice=("trial", [0, 1]))
+    with pytest.raises(InputError, match=words):
+        check_model(trials, ModelSettings(**model))
 
 
 def test_the_chains_start_far_apart():

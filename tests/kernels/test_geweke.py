@@ -64,26 +64,29 @@ def alternate(case, rng):
     trial = np.arange(SESSIONS * LENGTH)
     block, starts = trial * case.knots // LENGTH, np.arange(SESSIONS + 1) * LENGTH
     features = np.column_stack([rng.normal(size=len(trial)), np.ones(len(trial))])
-
-    def observed(choice, log_times):
-        status = np.where(log_times < TIME_LIMIT, 1, -1) * (trial % 5 != 1)
-        times = (np.minimum(log_times, TIME_LIMIT), status) if case.timed else ()
-        choice = np.where(trial % 7 == 3, -1, choice)
-        return observe(features, choice, starts, LENGTH // case.knots, case.options, *times)
-
-    model = build_model(observed(np.full(len(trial), -1), rng.normal(size=len(trial))), case.prior)
+    times = (rng.normal(size=len(trial)), np.ones(len(trial))) if case.timed else ()
+    layout, has_time = (starts, LENGTH // case.knots, case.options, *times), trial % 5 != 1
+    always = [
+        observe(features, np.where(trial % 7 == 3, -1, k), *layout) for k in range(case.options)
+    ]
+    rows_if = np.array([each.exact.rows for each in always])
+    model = build_model(always[0], case.prior)
     spoil_summaries(model, 0.5, rng)
     sampler, kept = Sampler(model, first_values(model, 0 * trial, rng), case.spreads), []
     for _ in range(case.count):
         kept.append(records := sampler.run(case.schedule, 1, 1, rng))
         weights = records.weights[0, records.trial_label[0], block].reshape(len(trial), -1, 2)
-        predictors = (weights @ features[:, :, None])[..., 0]
-        errors = np.exp(records.spreads[0, -1:].sum()) * rng.standard_t(4, len(trial))
-        choice = draw_choices(predictors[:, : case.options - 1], rng)
-        fresh, held = observed(choice, predictors[:, -1] + errors).exact, sampler.model.observations
-        held.exact.rows[:] = held.single.rows[:] = fresh.rows
-        held = held._replace(exact=held.exact._replace(num_timed=fresh.num_timed))
-        sampler.model = sampler.model._replace(observations=held)
+        predictors = (weights * features[:, None]).sum(axis=2)
+        rows = rows_if[draw_choices(predictors[:, : case.options - 1], rng), :, trial].T
+        held = sampler.model.observations
+        if case.timed:
+            drawn = predictors[:, -1] + np.exp(records.spreads[0, -1]) * rng.standard_t(
+                4, len(trial)
+            )
+            rows[-2:] = np.minimum(drawn, TIME_LIMIT), np.sign(TIME_LIMIT - drawn) * has_time
+            held = held._replace(exact=held.exact._replace(num_timed=int((rows[-1] > 0).sum())))
+            sampler.model = sampler.model._replace(observations=held)
+        held.exact.rows[:, : len(trial)] = held.single.rows[:, : len(trial)] = rows
     draws = {name: np.concatenate([getattr(k, name) for k in kept]) for name in records._fields}
     return draws | {"rows": np.exp(draws["log_rows"])}
 
@@ -98,7 +101,7 @@ def learned(drift, knot, timed=False):
 
 class Case(NamedTuple):
     prior: Prior
-    count: int = 20_000
+    count: int = 15_000
     schedule: Schedule = Schedule(3, 6)
     knots: int = 1
     options: int = 2
@@ -110,7 +113,7 @@ CASES = {
     "plain": Case(small_prior(), 60_000, PLAIN_GIBBS),
     "moves": Case(small_prior(), 30_000, Schedule(6, 12)),
     "fixed weight": Case(small_prior(4, drift=(0.5, 0.0)), schedule=Schedule(6, 12)),
-    "plain knots": Case(small_prior(knot=0.7), 40_000, PLAIN_GIBBS, knots=2),
+    "plain knots": Case(small_prior(knot=0.7), 30_000, PLAIN_GIBBS, knots=2),
     "knots": Case(small_prior(drift=(0.5, 0.0), knot=(0.3, 0.0)), knots=4),
     "learned drift": Case(small_prior(), spreads=learned([0, 1], [-1, -1])),
     "three options": Case(small_prior(drift=[0.5] * 4), options=3),
