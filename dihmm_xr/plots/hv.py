@@ -31,7 +31,8 @@ class _Gap(hv.Empty):
 
 def draw(figure: Figure, title: str) -> hv.Layout:
     """Lay a figure's panels out on a grid."""
-    columns, keyed = max(map(len, figure)), legend_panels(figure)
+    # A legend stands on its panel's right, so the last of a row is the best one to have it.
+    columns, keyed = max(map(len, figure)), legend_panels([row[::-1] for row in figure])
     cells: list[hv.Overlay | hv.Empty] = []
     shared = _axis_name()
     for row in figure:
@@ -70,7 +71,7 @@ def _panel(panel: Panel, x: str, y: str, *, legend: bool) -> hv.Overlay:
         options |= {"frame_width": panel.width, "frame_height": panel.height}
         room = 0 if panel.y.on_right else AXIS_ROOM
         options["backend_opts"] = {"plot.min_border_left": room, "plot.sizing_mode": None}
-        options["show_frame"] = False
+        options |= {"show_frame": False, "fontsize": {"title": "13px"}}
     else:
         options["aspect"] = panel.width / panel.height
     # An overlay of nothing cannot be drawn.

@@ -9,6 +9,7 @@ from dihmm_xr.analysis.levels import seen_levels
 from dihmm_xr.plots import colours
 from dihmm_xr.plots.axes import stimulus_axis
 from dihmm_xr.plots.marks import Axis, Mark, Panel, Ticks, boxes, rules
+from dihmm_xr.plots.weights import ends_of
 
 CURVE_WIDTH, TIME_WIDTH, LANE_HEIGHT = 190, 120, 64
 # The part of a lane that a share or a probability of 1 fills.
@@ -18,8 +19,6 @@ SHADES = 4
 LEAST_BAR = 0.03
 # The pixels that a session needs for the digit of a type.
 DIGIT_WIDTH = 6.5
-
-_ENDS = ("lower", "mean", "upper")
 
 
 def shares(states: xr.Dataset, sessions: Axis, width: int) -> Panel:
@@ -63,12 +62,12 @@ class _Curves:
     """
 
     def __init__(self, trials: xr.Dataset, states: xr.Dataset) -> None:
-        self._states, self._floors = states, _floors(states)
         self._levels, self._arrival = seen_levels(trials)
+        self._states, self._floors = states.sel(stimulus=self._levels), _floors(states)
         self._used = [np.flatnonzero(share) for share in states["share"].values.T]
 
     def of_choices(self) -> Panel:
-        ends, x = self._ends("curve"), stimulus_axis(self._levels, most_ticks=5)
+        ends, x = ends_of(self._states, "curve"), stimulus_axis(self._levels, most_ticks=5)
         if "option" in self._states.coords:
             label, marks = "P(choice)", self._by_option(ends)
         else:
@@ -76,16 +75,12 @@ class _Curves:
         return self._panel(x, label, [(0, "0"), (0.5, ""), (1, "1")], CURVE_WIDTH, marks)
 
     def of_times(self) -> Panel:
-        ends, x = self._ends("rt_curve"), stimulus_axis(self._levels, most_ticks=3)
+        ends, x = ends_of(self._states, "rt_curve"), stimulus_axis(self._levels, most_ticks=3)
         # By the means: one state of a few trials has an interval that would flatten all the others.
         low, high = _round_limits(np.nanmin(ends[1]) / 1.1, np.nanmax(ends[1]) * 1.1)
         marks = self._by_session((np.log(ends / low) / np.log(high / low)).clip(0, 1))
         ticks: Ticks = [(0, f"{low:g}"), (1, f"{high:g}")]
         return self._panel(x, "Median reaction time", ticks, TIME_WIDTH, marks)
-
-    def _ends(self, name: str) -> np.ndarray:
-        """Over (end, session, state, level), and then any options."""
-        return np.array([self._states[f"{name}_{e}"].sel(stimulus=self._levels) for e in _ENDS])
 
     def _panel(self, x: Axis, label: str, ticks: Ticks, width: int, marks: Iterable[Mark]) -> Panel:
         each = [(floor + FILL * at, text) for floor in self._floors for at, text in ticks]

@@ -7,12 +7,10 @@ from dihmm_xr.analysis.levels import seen_levels
 from dihmm_xr.plots import colours
 from dihmm_xr.plots.axes import SHARE_TICKS, log_axis, stimulus_axis, trial_places
 from dihmm_xr.plots.marks import Axis, Figure, Mark, Panel, rules, uprights
-from dihmm_xr.plots.weights import weights
+from dihmm_xr.plots.weights import ends_of, weights
 from dihmm_xr.schema.trials import NONE, RIGHT
 
 WIDTH, HEIGHT = 435, 190
-
-_ENDS = ("lower", "mean", "upper")
 
 
 def one_state(trials: xr.Dataset, states: xr.Dataset, state: int, session: int) -> Figure:
@@ -50,7 +48,7 @@ class _Cell:
         self._title = f"State {state} in session {session}: {own.sum():,} trials"
 
     def choices(self) -> Panel:
-        ends, choice = self._ends("curve"), self._trials["choice"].values
+        ends, choice = ends_of(self._states, "curve"), self._trials["choice"].values
         label, marks = "P(right)", [rules([0.5], self._x.limits, colours.RULE)]
         curves = [(RIGHT, ends, self._colour, "Model")]
         if "option" in self._states.coords:
@@ -65,13 +63,10 @@ class _Cell:
         return Panel(self._x, y, WIDTH, HEIGHT, marks, self._title)
 
     def times(self) -> Panel:
-        ends, times = self._ends("rt_curve"), self._trials["rt"].values
+        ends, times = ends_of(self._states, "rt_curve"), self._trials["rt"].values
         dots = self._dots(np.where(times > 0, times, np.nan), "median", self._colour, "Observed")
         y = log_axis("Median reaction time", np.append(ends, dots.y))
         return Panel(self._x, y, WIDTH, HEIGHT, [*self._curve(ends, self._colour, "Model"), dots])
-
-    def _ends(self, name: str) -> np.ndarray:
-        return np.array([self._states[f"{name}_{end}"].values for end in _ENDS])
 
     def _curve(self, ends: np.ndarray, colour: str, label: str) -> list[Mark]:
         return [

@@ -16,13 +16,17 @@ WIDTHS = {2: 435, 3: 262, 4: 176}
 # The part of the way to the next session that a session's trials fill.
 SESSION_FILL = 0.86
 
-_ENDS = ("lower", "mean", "upper")
 _VARIANCES = {"drift_variance": "Between sessions", "knot_variance": "Between knots"}
+
+
+def ends_of(states: xr.Dataset, name: str) -> np.ndarray:
+    """A variable's lower end, mean and upper end, along a new first axis."""
+    return np.array([states[f"{name}_{end}"].values for end in ("lower", "mean", "upper")], float)
 
 
 def weights(trials: xr.Dataset, states: xr.Dataset, only: int | None = None) -> Figure:
     """A panel for each feature and output: every state's weight by session, or `only` one's."""
-    ends = np.array([states[f"weights_{end}"].values for end in _ENDS])
+    ends = ends_of(states, "weights")
     outputs, shown = _outputs(states), states["state"].values if only is None else np.array([only])
     per_row = min(max(len(outputs), 2), max(WIDTHS))
     sessions = counting_axis("Session", states.sizes["session"], most_ticks=20 // per_row)
@@ -30,7 +34,7 @@ def weights(trials: xr.Dataset, states: xr.Dataset, only: int | None = None) -> 
     width, height = WIDTHS[per_row], 150 if len(outputs) == 1 else 110
     is_time = np.array(outputs) == TIME_OUTPUT
     for feature, name in enumerate(states["feature"].values):
-        for output, subject in enumerate(outputs):
+        for output, subject in _shown_outputs(str(name), outputs):
             own = ends[..., output, feature]
             marks = [rules([0], sessions.limits, colours.RULE)]
             marks += [mark for state in shown for mark in paths(state, own[:, :, state - 1])]
@@ -51,9 +55,11 @@ def drift(states: xr.Dataset) -> Figure:
     rows = [(float(at), str(name)) for at, name in enumerate(features)]
     y, panels = Axis("", (len(rows) - 0.5, -0.5), rows), []
     palette = [colours.INK] if len(outputs) == 1 else colours.options(outputs)
-    for name in (name for name in _VARIANCES if f"{name}_mean" in states):
-        ends = np.array([states[f"{name}_{end}"].values for end in _ENDS], float)
-        x, marks = log_axis("Variance of a step", ends), []
+    learned = [name for name in _VARIANCES if f"{name}_mean" in states]
+    every = np.array([ends_of(states, name) for name in learned])
+    x = log_axis("Variance of a step", every)
+    for name, ends in zip(learned, every, strict=True):
+        marks = []
         for at, (output, colour) in enumerate(zip(outputs, palette, strict=True)):
             height = np.arange(len(rows)) + 0.7 * ((at + 0.5) / len(outputs) - 0.5)
             label = _weight_label(output) if len(outputs) > 1 else ""
@@ -68,6 +74,13 @@ def drift(states: xr.Dataset) -> Figure:
 
 def _outputs(states: xr.Dataset) -> list[str]:
     return states["output"].values.tolist() if "output" in states.coords else [RIGHT_OUTPUT]
+
+
+def _shown_outputs(feature: str, outputs: list[str]) -> list[tuple[int, str]]:
+    """With more outputs than a row holds, a feature of one option is shown for that one alone."""
+    own = feature.partition("=")[2]
+    every = len(outputs) <= max(WIDTHS) or own not in outputs
+    return [(at, name) for at, name in enumerate(outputs) if every or name in (own, TIME_OUTPUT)]
 
 
 def _weight_label(output: str) -> str:
@@ -86,7 +99,7 @@ def _intervals(ends: np.ndarray, height: np.ndarray, colour: str, label: str) ->
 
 
 class _Paths:
-    """Draws one weight of one state, from its `_ENDS` over (end, session, knot)."""
+    """Draws one weight of one state, from `ends_of` it over (end, session, knot)."""
 
     def __init__(self, trials: xr.Dataset, states: xr.Dataset, *, alone: bool) -> None:
         self._alone, self._used = alone, states["share"].values > 0

@@ -85,3 +85,11 @@ def test_one_state_is_set_against_its_own_trials(maze):
     observed = (own["choice"] == 0).groupby(own["trial_cue"]).mean()
     np.testing.assert_allclose(next(m for m in choices.marks if m.kind == "dots").y, observed)
     assert choices.title == "State 2 in session 2: 120 trials"
+
+
+def test_many_options_do_not_get_a_panel_for_every_pair(maze):
+    trials, states = maze
+    more = states.isel(output=[0, 1, 2, 2, 3]).assign_coords(output=[*OPTIONS, "back", "log_rt"])
+    panels = [panel for row in weights(trials, more) for panel in row]
+    labels = [panel.y.label for panel in panels if panel.title == "stimulus=left"]
+    assert labels == ["Weight, left", "Weight, log time"] and len(panels) == 6 * 2 + 5
