@@ -1,0 +1,74 @@
+"""A fit applied to new sessions: the states' probabilities, above the forecast's score."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from dihmm_xr.errors import InputError
+from dihmm_xr.plots import colours
+from dihmm_xr.plots.axes import counting_axis
+from dihmm_xr.plots.marks import Axis, Figure, Mark, Panel, around, steps, strokes
+
+WIDTH, MOST_ANIMALS = 940, 12
+MOST_BINS, SCORE_BINS = 1000, 150
+NEW_STATE = "#cccccc"
+# A state that never gets this probable stays out of the legend.
+LEAST_NAMED = 0.1
+
+
+def applied(result: xr.Dataset) -> Figure:
+    """Two panels for each animal. Every session has the same width."""
+    names = np.broadcast_to(result["animal"].values, result.sizes["trial"])
+    if len(animals := pd.unique(names)) > MOST_ANIMALS:
+        raise InputError(
+            f"The figure has room for {MOST_ANIMALS} animals, not {len(animals)}. "
+            "Choose one with result.sel(animal=NAME)."
+        )
+    return [row for name in animals for row in _animal(result.isel(trial=names == name), name)]
+
+
+def _animal(result: xr.Dataset, name: str) -> Figure:
+    session = result["trial_session"].values
+    first, last = int(session[0]), int(session[-1])
+    counted = counting_axis("", last - first + 1).ticks or []
+    ticks = [(at + first - 1, str(int(at) + first - 1)) for at, _ in counted]
+    limits, title = (first - 0.5, last + 0.5), f"{name} ({result['verdict'].values.flat[0]} fit)"
+    y = Axis("P(state)", (0, 1), [(0, "0"), (0.5, "0.5"), (1, "1")])
+    states = Panel(Axis("", limits, ticks), y, WIDTH, 140, _state_marks(result), title)
+    return [[states], [_score_panel(result, Axis("Session", limits, ticks))]]
+
+
+def _binned(result: xr.Dataset, values: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of bins that lie within sessions, and the means of the values in them."""
+    session = pd.Series(result["trial_session"].values)
+    place, length = session.groupby(session).cumcount(), session.groupby(session).transform("size")
+    bins = np.minimum(max(most // session.nunique(), 1), length)
+    means = pd.DataFrame(values).groupby(session - 0.5 + place * bins // length / bins).mean()
+    return np.append(means.index, session.iloc[-1] + 0.5), means.to_numpy()
+
+
+def _state_marks(result: xr.Dataset) -> list[Mark]:
+    shares = np.column_stack([result["p_state"].fillna(0), result["p_new"]])
+    edges, shares = _binned(result, shares, MOST_BINS)
+    styles = [(colours.series(state), f"State {state}") for state in result["state"].values]
+    styles.append((NEW_STATE, "New state"))
+    marks = []
+    for share, top, (colour, label) in zip(shares.T, shares.cumsum(axis=1).T, styles, strict=True):
+        x, low = steps(edges, top - share)
+        named = label if share.max() >= LEAST_NAMED else ""
+        marks.append(Mark("band", x, low, colour, top=steps(edges, top)[1], label=named))
+    between = np.unique(result["trial_session"])[1:, None] - 0.5
+    return [*marks, Mark("line", *strokes(between, (0, 1)), "#ffffff", size=1)]
+
+
+def _score_panel(result: xr.Dataset, x: Axis) -> Panel:
+    score, chance = result["score"].values, np.log(result.sizes["option"])
+    within, close = _binned(result, score, min(SCORE_BINS, len(score) // 40))
+    sessions, means = _binned(result, score, 1)
+    marks = [
+        Mark("line", x.limits, [chance] * 2, colours.GREY, size=1, dashed=True, label="Chance"),
+        Mark("line", *steps(within, close), "#99aabb", size=1, label="Within the session"),
+        Mark("line", *steps(sessions, means), size=2, label="Session"),
+    ]
+    y = Axis("Score (nats a choice)", around(np.append(close, chance), 0.1))
+    return Panel(x, y, WIDTH, 130, marks)
