@@ -76,7 +76,7 @@ class Exhibit:
             callback=lambda: io.BytesIO(printed(self._figure, self._title, kind)),
             filename=f"{self._name}.{kind}",
             label=kind.upper(),
-            button_type="light",
+            color="light",
             align="end",
             margin=0,
             stylesheets=[_QUIET_BUTTON],

@@ -46,7 +46,9 @@ def _performance(trials: xr.Dataset, sessions: Axis) -> tuple[list[Mark], str]:
         )
     elif np.isnan(lines[0][0]).all():
         label, lines = "Right choices", [(summary["rightward"].values, colours.INK, "")]
-    marks = [rules([1 / len(set(options) - {NO_RESPONSE})], sessions.limits, "#bbbbbb")]
+    chance = rules([1 / len(set(options) - {NO_RESPONSE})], sessions.limits, "#bbbbbb")
+    # How often chance is rewarded depends on the task's schedule.
+    marks = [] if label == "Rewarded" else [chance]
     size = 6 if len(numbers) < 100 else 2
     for share, colour, name in lines:
         marks.append(Mark("line", numbers, share, colour))

@@ -195,7 +195,7 @@ def _style_axis(drawn: DrawnAxis, axis: Axis) -> None:
         # Matplotlib's own are formulas.
         drawn.set_major_formatter("{x:g}")
     else:
-        drawn.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        drawn.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
         drawn.set_major_formatter("{x:,g}")
     drawn.set_ticks([], minor=True)
 

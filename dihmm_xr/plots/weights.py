@@ -144,6 +144,7 @@ class _Paths:
         breaks = 2 * (np.flatnonzero((np.diff(session) > 0) | (np.diff(knot) > 1)) + 1)
         x, lower, mean, upper = np.insert(points, breaks, np.nan, axis=1)
         yield Mark("band", x, lower, colour, top=upper, alpha=0.25)
+        yield Mark("line", points[0], points[2], colour, size=0.6, alpha=0.6)
         yield Mark("line", x, mean, colour, size=2, label=self._label(state))
 
 

@@ -1,11 +1,12 @@
 """Serving the explorer of a store."""
 
+import os
 import secrets
+import socket
 from collections.abc import Callable
 from functools import lru_cache, partial
 
 import xarray as xr
-from bokeh.server.util import bind_sockets
 from panel.io.server import Server, get_server
 
 from dihmm_xr.errors import InputError
@@ -54,8 +55,8 @@ def source_of(store: Store) -> Source:
 def _free(port: int) -> int:
     """The server must know its port before it starts, to refuse pages from anywhere else."""
     try:
-        [socket], found = bind_sockets(LOOPBACK, port)
+        with socket.create_server((LOOPBACK, port)) as trial:
+            return trial.getsockname()[1]
     except OSError as error:
-        raise InputError(f"Cannot use port {port}: {error.strerror}. Leave --port out.") from None
-    socket.close()
-    return found
+        cause = os.strerror(error.errno or 0)
+        raise InputError(f"Cannot use port {port}: {cause}. Leave --port out.") from None

@@ -1,9 +1,11 @@
+import socket
 from html import escape
 from html.parser import HTMLParser
 
 import pytest
 
 import dihmm_xr as dx
+from dihmm_xr.study.exploring import explorer_server
 from tests.study.stores import AWKWARD
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -61,3 +63,8 @@ def test_a_report_replaces_an_earlier_one_but_no_file_of_the_users(study, tmp_pa
     with pytest.raises(dx.InputError, match="is not a report"):
         study.report(path)
     assert path.read_text() == "<h1>My notes</h1>"
+
+
+def test_the_explorer_refuses_a_port_that_is_taken(study):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(dx.InputError, match="use"):
+        explorer_server(study.store, port=taken.getsockname()[1])
