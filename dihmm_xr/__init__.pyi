@@ -18,6 +18,7 @@ from .study.validation import check_predictions as check_predictions
 from .study.validation import check_recovery as check_recovery
 from .study.validation import cross_validate as cross_validate
 from .study.validation import open_validation as open_validation
+from .trials import demo_cohort as demo_cohort
 from .trials import describe_trials as describe_trials
 from .trials import download_ibl as download_ibl
 from .trials import read_trials as read_trials

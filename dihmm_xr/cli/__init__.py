@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from dihmm_xr.cli.apply import apply
 from dihmm_xr.cli.context import app as context
 from dihmm_xr.cli.demo import demo
 from dihmm_xr.cli.explore import explore
@@ -27,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for command in (demo, inspect, fit, status, report, explore, export, simulate):
+for command in (demo, inspect, fit, status, report, explore, export, apply, simulate):
     app.command()(command)
 app.add_typer(validate, name="validate")
 app.add_typer(context, name="context")
@@ -51,6 +52,8 @@ def _options(
     """Find the behavioural states of learning animals in their trial-by-trial choices.
 
     Start with `dihmm demo`, then `dihmm inspect DATA` and `dihmm fit DATA --store STORE`.
+
+    Example: `dihmm demo`
     """
 
 
