@@ -5,7 +5,7 @@ import xarray as xr
 
 from dihmm_xr.analysis import lives, statistics
 from dihmm_xr.analysis.findings import (
-    LEVELS,
+    TYPES,
     NotApplicableError,
     along,
     described,
@@ -101,7 +101,7 @@ def _slow_changes(
     lasting = (used.sum("session") >= sessions[0]) & (used.sum("session") <= sessions[1])
     ends = _pair(lives.at_first(weights, used), lives.at_last(weights, used)).where(lasting)
     kind = lives.at_first(population["type"], used)
-    return {name: ends.where(kind == level) for name, level in zip(SLOW, LEVELS, strict=True)}
+    return {name: ends.where(kind == level) for name, level in zip(SLOW, TYPES, strict=True)}
 
 
 def _sudden_changes(
@@ -115,7 +115,7 @@ def _sudden_changes(
     ends = _pair(lives.at_last(old_weights, so_far), lives.at_first(weights, used))
     return {
         name: ends.where(lives.first_of_type(population, level).reset_coords(drop=True))
-        for name, level in zip(SUDDEN, LEVELS[1:], strict=True)
+        for name, level in zip(SUDDEN, TYPES[1:], strict=True)
     }
 
 

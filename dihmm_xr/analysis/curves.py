@@ -8,7 +8,7 @@ from scipy import stats
 
 from dihmm_xr.analysis import lives
 from dihmm_xr.analysis.findings import (
-    LEVELS,
+    TYPES,
     NotApplicableError,
     along,
     counted,
@@ -17,11 +17,11 @@ from dihmm_xr.analysis.findings import (
     require_animals,
     require_types,
 )
-from dihmm_xr.analysis.statistics import CONFIDENCE
+from dihmm_xr.analysis.statistics import proportion
 from dihmm_xr.schema.trials import NO_RESPONSE
 
 KINDS = ("1", "2 left", "2 right", "2 symmetric", "3")
-SIDES = ("left", "none", "right")
+LEANINGS = ("left", "none", "right")
 # The paper's limits: between a symmetric curve's two error rates, and of a bias around 0.5.
 SYMMETRY_MARGIN, BIAS_MARGIN = 0.1, 0.05
 RATE_BINS = 50
@@ -64,8 +64,8 @@ def reward_rates(population: xr.Dataset) -> xr.Dataset:
     """The histogram of the reward rate on easy trials, over every session of every state."""
     require_types(population)
     rate, edges = population["reward_rate"], np.linspace(0, 1, RATE_BINS + 1)
-    kind = along("type", LEVELS)
-    by_type = [rate.values[population["type"].values == each] for each in LEVELS]
+    kind = along("type", TYPES)
+    by_type = [rate.values[population["type"].values == each] for each in TYPES]
     counts = xr.DataArray(
         [np.histogram(rates, edges)[0] for rates in by_type],
         {"type": kind, "bin": (edges[1:] + edges[:-1]) / 2},
@@ -141,7 +141,7 @@ def _sides(population: xr.Dataset) -> xr.DataArray:
     left, right = (easy.where(easy["stimulus"] * sign > 0).mean("stimulus") for sign in (-1, 1))
     lean = (left + right) / 2 - 0.5
     sides = [lean < -BIAS_MARGIN, abs(lean) <= BIAS_MARGIN, lean > BIAS_MARGIN]
-    return xr.concat(sides, along("side", SIDES), coords="minimal", compat="override")
+    return xr.concat(sides, along("side", LEANINGS), coords="minimal", compat="override")
 
 
 def _count_repeats(earlier: xr.DataArray, later: xr.DataArray) -> xr.Dataset:
@@ -150,8 +150,7 @@ def _count_repeats(earlier: xr.DataArray, later: xr.DataArray) -> xr.Dataset:
     count = len(side)
     require_animals(count, 1, "animal with easy stimuli on both sides")
     repeated = int(shown[np.arange(count), side].sum())
-    test = stats.binomtest(repeated, count)
-    lower, upper = test.proportion_ci(CONFIDENCE)
+    share, lower, upper = proportion(repeated, count)
     # An animal that has shown every bias is bound to repeat one, so chance need not be one half.
     shuffled = np.random.default_rng(0).permuted(np.tile(side, (SHUFFLES, 1)), axis=1)
     by_chance = shown[np.arange(count), shuffled].sum(axis=1)
@@ -161,10 +160,10 @@ def _count_repeats(earlier: xr.DataArray, later: xr.DataArray) -> xr.Dataset:
             "later": (later, "Whether the new state of type 2 did; never, if there was none"),
             "n": (count, "Animals that first got to type 2 with a new state"),
             "repeated": (repeated, "Those of them that had shown its bias before"),
-            "share": (repeated / count, "Their share"),
+            "share": (share, "Their share"),
             "lower": (lower, "Lower end of its exact 95% interval"),
             "upper": (upper, "Upper end of its exact 95% interval"),
-            "p_value": (test.pvalue, "Two-sided binomial test against one half"),
+            "p_value": (stats.binomtest(repeated, count).pvalue, "Two-sided test against one half"),
             "expected": (shown[:, side].sum() / count, "Repeats if animals swapped later biases"),
             "p_shuffled": (
                 (1 + (by_chance >= repeated).sum()) / (1 + SHUFFLES),

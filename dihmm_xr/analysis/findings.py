@@ -3,12 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.posterior.verdicts import FAILED, UNCONVERGED
 
-LEVELS = (1, 2, 3)
+TYPES = (1, 2, 3)
 _MOST_NAMED = 5
 
 type Described = Mapping[str, tuple[xr.DataArray | float, str]]
@@ -40,7 +41,9 @@ def finding(
     statuses = left_out.get("unfinished", {})
     failed = [name for name, status in statuses.items() if status == FAILED]
     unfinished = [name for name in statuses if name not in failed]
-    untyped = population["stage"].isnull().all("session").values if "stage" in population else []
+    untyped = np.zeros(len(names), bool)
+    if "stage" in population:
+        untyped = population["stage"].isnull().all("session").values
     lists = {
         "Unconverged, and included": unconverged,
         "Failed, and left out": failed,

@@ -7,7 +7,7 @@ import xarray as xr
 
 from dihmm_xr.analysis import statistics
 from dihmm_xr.analysis.findings import (
-    LEVELS,
+    TYPES,
     NotApplicableError,
     along,
     counted,
@@ -35,7 +35,7 @@ def stage_lengths(population: xr.Dataset) -> xr.Dataset:
     """
     require_types(population)
     by_session = xr.DataArray(population["stage"].variable, {"animal": population["animal"].values})
-    stage, last = along("stage", LEVELS), by_session.max("session")
+    stage, last = along("stage", TYPES), by_session.max("session")
     length = (by_session == stage).sum("session").where(last >= stage)
     return described(
         {
@@ -100,7 +100,7 @@ def stage_correlations(population: xr.Dataset) -> xr.Dataset:
     result = stage_lengths(population)
     known = result["length"].where(~result["censored"])
     require_animals(int(known.notnull().all("stage").sum()), 3, _FINISHERS)
-    pairs = list(combinations(LEVELS, 2))
+    pairs = list(combinations(TYPES, 2))
     pair = along("pair", [f"{one}-{other}" for one, other in pairs])
     x, y = (known.sel(stage=pair.copy(data=list(side))) for side in zip(*pairs, strict=True))
     result = result.merge(_correlations(x.drop_vars("stage"), y.drop_vars("stage")))
@@ -115,7 +115,7 @@ def stage_covariate(population: xr.Dataset, covariate: xr.DataArray) -> xr.Datas
         raise InputError(f"{name!r} is not a number. For groups, use study.compare(by={name!r}).")
     known = result["length"].where(~result["censored"])
     periods = [*known.transpose("stage", ...).drop_vars("stage"), known.sum("stage", skipna=False)]
-    lengths = xr.concat(periods, along("period", [*(f"stage {n}" for n in LEVELS), "training"]))
+    lengths = xr.concat(periods, along("period", [*(f"stage {n}" for n in TYPES), "training"]))
     values = covariate.astype(float).reset_coords(drop=True)
     usable = int((lengths + values).count("animal").max())
     require_animals(usable, 3, f"animals with a value of {name!r} that left stage 1")

@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 
 from dihmm_xr.analysis import lives, statistics
-from dihmm_xr.analysis.findings import LEVELS, along, counted, described, finding, in_words
+from dihmm_xr.analysis.findings import TYPES, along, counted, described, finding, in_words
 from dihmm_xr.analysis.stages import count_sessions
 from dihmm_xr.errors import InputError
 
-MAX_BINS = 200
+MAX_ONSET_BINS = 200
 TRIAL_SHARES = (0.02, 0.1, 0.2)
 DOMINANT_SHARE = 0.9
 
@@ -22,8 +22,8 @@ def new_states(population: xr.Dataset) -> xr.DataArray:
 
 def state_onsets(population: xr.Dataset, bins: int = 20) -> xr.Dataset:
     """When states first appear, over the training and within a session: the paper's Fig. 7."""
-    if not isinstance(bins, Integral) or not 1 <= bins <= MAX_BINS:
-        raise InputError(f"`bins` must be a whole number from 1 to {MAX_BINS}, not {bins!r}.")
+    if not isinstance(bins, Integral) or not 1 <= bins <= MAX_ONSET_BINS:
+        raise InputError(f"`bins` must be a whole number from 1 to {MAX_ONSET_BINS}, not {bins!r}.")
     new = new_states(population)
     training, session = (time.where(new) for time in lives.birth_times(population))
     time = xr.concat([training, session], along("scale", ["training", "session"]))
@@ -92,7 +92,7 @@ def _histograms(time: xr.DataArray, population: xr.Dataset, bins: int) -> xr.Dat
     """Over (scale, bin), and over the states' first type if they have one."""
     if "type" in population:
         kind = lives.at_first(population["type"], lives.used(population))
-        time = time.where(kind == along("type", LEVELS))
+        time = time.where(kind == along("type", TYPES))
     edges = np.arange(bins + 1) / bins
     return xr.apply_ufunc(
         lambda times: np.histogram(times[np.isfinite(times)], edges)[0],

@@ -30,7 +30,7 @@ def over[Result: tuple](
 ) -> tuple[xr.DataArray, ...]:
     """Reduce `dims` with a function of flat arrays that gives `count` numbers."""
     return xr.apply_ufunc(
-        lambda *values: tuple(function(*(each.ravel() for each in values))),
+        lambda *values: tuple(function(*map(np.ravel, values))),
         *arrays,
         input_core_dims=[[dims] if isinstance(dims, str) else dims] * len(arrays),
         output_core_dims=[[]] * count,
@@ -50,6 +50,15 @@ def mean(values: np.ndarray) -> Estimate:
 def mean_interval(values: np.ndarray) -> tuple[float, float, float]:
     """The mean and the ends of its interval."""
     return mean(values).interval
+
+
+def proportion(hits: np.ndarray | int, total: np.ndarray | int) -> tuple[float, float, float]:
+    """One count's share of independent cases, with Clopper and Pearson's exact interval."""
+    if not total:
+        return np.nan, np.nan, np.nan
+    test = stats.binomtest(np.asarray(hits).item(), np.asarray(total).item())
+    lower, upper = test.proportion_ci(CONFIDENCE)
+    return test.statistic, lower, upper
 
 
 def pooled_share(hits: np.ndarray, totals: np.ndarray) -> tuple[float, float, float]:

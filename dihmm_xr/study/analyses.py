@@ -75,7 +75,7 @@ class Analyses:
             As for `fit`.
         """
         chains = np.ravel(plain(chains, "chains")).tolist()
-        summaries = population_of_chains(self._store, self._finished(), chains, client, workers)
+        summaries = population_of_chains(self._store, self._analysed(), chains, client, workers)
         return Analyses(self._store, self._names, summaries, chains)
 
     def main(self) -> dict[str, xr.Dataset]:
@@ -167,7 +167,7 @@ class Analyses:
         mode
             The posterior mode whose draws are clustered.
         """
-        from dihmm_xr.analysis.state_checks import CUTS, cut_sensitivity
+        from dihmm_xr.analysis.cuts import CUTS, cut_sensitivity
 
         name = self._one(animal)
         posterior = self._store.read(name, "posterior", ["trial_label"])
@@ -198,7 +198,7 @@ class Analyses:
         mode
             The posterior mode that defines the states.
         """
-        from dihmm_xr.analysis.state_checks import state_difference
+        from dihmm_xr.analysis.likelihood_ratio import state_difference
 
         name = self._one(animal)
         trials = self._store.read(name, "trials", dask=False)
@@ -221,9 +221,13 @@ class Analyses:
             self._summaries = population(self._store)
         return self._summaries
 
-    def _population(self) -> xr.Dataset:
+    def _analysed(self) -> list[str]:
         if not (finished := self._finished()):
             raise NotApplicableError("There is no finished animal to analyse.")
+        return finished
+
+    def _population(self) -> xr.Dataset:
+        finished = self._analysed()
         records = (self._store.records[name] for name in self._names)
         unfinished = {record.name: record.status for record in records if not record.finished}
         return self._all().sel(animal=finished).assign_attrs(unfinished=unfinished)

@@ -47,14 +47,12 @@ def population(store: Store) -> xr.Dataset:
         fact: ("animal", np.array([getattr(record, fact) for record in records], kind))
         for fact, kind in _FROM_RECORD.items()
     }
-    verdicts = np.array([verdict_of(record) for record in records], object)
     unfinished = {
         name: record.status for name, record in store.records.items() if not record.finished
     }
     return (
-        summaries.drop_vars("revision")
+        _with_verdicts(summaries.drop_vars("revision"), store)
         .assign(facts)
-        .assign_coords(verdict=("animal", verdicts))
         .assign_attrs({"unfinished": unfinished} if unfinished else {})
     )
 
@@ -65,16 +63,18 @@ def population_of_chains(
     """As `population`, with states found from some chains. The verdicts stay those of all."""
     from dihmm_xr.sampling.cluster import map_tasks
 
-    if not names:
-        raise InputError("There is no finished animal to analyse.")
     count = min(store.records[name].settings["sampler"]["chains"] for name in names)
     if not chains or any(chain not in range(count) for chain in chains):
         raise InputError(f"Choose chains from 0 to {count - 1}, not {chains}.")
     groups = ("trials", "posterior", "cooccupancy")
     tasks = [(name, chains, *(store.source(name, group) for group in groups)) for name in names]
     parts = map_tasks(_summary_of_chains, tasks, client=client, workers=workers, label="animals")
-    verdicts = np.array([verdict_of(store.records[name]) for name in names], object)
-    return _side_by_side(parts).assign_coords(verdict=("animal", verdicts))
+    return _with_verdicts(_side_by_side(parts), store)
+
+
+def _with_verdicts(summaries: xr.Dataset, store: Store) -> xr.Dataset:
+    verdicts = [verdict_of(store.records[name]) for name in summaries["animal"].values]
+    return summaries.assign_coords(verdict=("animal", np.array(verdicts, object)))
 
 
 def _cached_summaries(store: Store, revisions: dict[str, str]) -> xr.Dataset:

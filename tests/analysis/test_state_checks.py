@@ -9,7 +9,8 @@ from sklearn.metrics import log_loss
 
 import dihmm_xr as dx
 from dihmm_xr.analysis.chains import states_of_chains
-from dihmm_xr.analysis.state_checks import cut_sensitivity, state_difference
+from dihmm_xr.analysis.cuts import cut_sensitivity
+from dihmm_xr.analysis.likelihood_ratio import state_difference
 from dihmm_xr.posterior.aggregate import aggregate
 from dihmm_xr.settings.states import StateSettings
 from tests.posterior.synthetic import FEATURES, expand, make_posterior, make_trials
@@ -75,10 +76,12 @@ def test_the_likelihood_ratio_is_scikit_learns(options):
 
 @pytest.mark.filterwarnings("error")
 def test_states_that_always_choose_one_side():
+    zeros = (with_choices(STATE)["trial_stimulus"][:60] == 0).sum()
     apart = state_difference(with_choices((STATE == 1).astype(int)), STATE, (1, 3), ["bias"])
     assert apart["statistic"] == pytest.approx(
         -2 * (60 * np.log(0.375) + 100 * np.log(0.625)), 1e-4
     )
+    np.testing.assert_allclose(apart["lower"].sel(state=1, stimulus=0), 0.025 ** (1 / zeros))
     alike = state_difference(with_choices(np.ones(len(STATE), int)), STATE, (1, 3))
     assert alike["statistic"] == 0 and alike["p_value"].isnull()
 

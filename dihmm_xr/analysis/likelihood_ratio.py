@@ -1,63 +1,20 @@
-"""Checks of one animal's states: their dependence on the cut, and whether two of them differ."""
+"""Whether two of an animal's states choose alike."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
 from scipy import optimize, special, stats
-from sklearn.metrics import adjusted_rand_score
 
+from dihmm_xr.analysis import statistics
 from dihmm_xr.analysis.findings import along, described, listed
-from dihmm_xr.analysis.statistics import CONFIDENCE
 from dihmm_xr.errors import InputError
-from dihmm_xr.posterior.arguments import settings_of
-from dihmm_xr.posterior.blocks import as_samples
-from dihmm_xr.posterior.clustering import check_mode
-from dihmm_xr.posterior.linkage import consensus_at
 from dihmm_xr.schema.states import UNASSIGNED
 from dihmm_xr.schema.trials import NONE, RIGHT, option_names
 from dihmm_xr.settings.settings import suggestion
 from dihmm_xr.trials.levels import trial_levels
 
-CUTS = (0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95)
-MAX_CUTS = 50
-
 _STIMULUS_SIGNS = {"stimulus": 1, "stimulus_left": -1, "stimulus_right": 1}
-
-
-def cut_sensitivity(
-    posterior: xr.Dataset, modes: xr.Dataset, cuts: Sequence[float] = CUTS, mode: int = 1
-) -> xr.Dataset:
-    """The states at several cuts of the linkage, and the mode's consistency matrix in bins."""
-    check_mode(mode, modes.sizes["mode"])
-    if not 1 <= np.size(cuts) <= MAX_CUTS:
-        raise InputError(f"Give from 1 to {MAX_CUTS} cuts.")
-    cuts = sorted({settings_of(modes, cut=cut).cut for cut in np.ravel(cuts).tolist()})
-    core = np.flatnonzero(modes["core_mode"].values == mode)
-    labels = as_samples(posterior["trial_label"])[core].compute()
-    found = consensus_at(labels, settings_of(modes), cuts)
-    states = xr.DataArray(found, {"cut": cuts, "trial": posterior["trial"].values})
-    fitted = modes["mode_state"].sel(mode=mode).values
-    agreement = states["cut"].copy(data=[adjusted_rand_score(fitted, each) for each in found])
-    result = described(
-        {
-            "trial_state": (states, "The trial's state at this cut; 0 for none"),
-            "n_states": (states.max("trial"), "States"),
-            "coverage": ((states != UNASSIGNED).mean("trial"), "Share of trials in a state"),
-            "agreement": (agreement, "Adjusted Rand index with the states at the fit's own cut"),
-            "consistency": (
-                _consistency(modes["shares"], core),
-                "How often a trial of one bin shares its label with a trial of the other",
-            ),
-        }
-    )
-    rows = zip(cuts, result["n_states"].values, result["coverage"].values, strict=True)
-    found_at = "; ".join(f"{cut:g}: {count} cover {share:.1%}" for cut, count, share in rows)
-    return result.assign_attrs(
-        analysis="cut_sensitivity",
-        title="states against the cut",
-        summary=f"States by cut. {found_at}.",
-    )
 
 
 def state_difference(
@@ -86,13 +43,6 @@ def state_difference(
     ).format(**{str(name): float(array) for name, array in result.items() if array.ndim == 0})
     title = "state {} against state {}".format(*states)
     return result.assign_attrs(analysis="state_difference", title=title, summary=summary)
-
-
-def _consistency(shares: xr.DataArray, core: np.ndarray) -> xr.DataArray:
-    """The trial-by-trial matrix averaged within bins, which is a product of the bins' shares."""
-    by_bin = np.concatenate(as_samples(shares)[core].compute(), axis=1)
-    bins = shares["bin"].values
-    return xr.DataArray(by_bin @ by_bin.T / len(core), {"bin": bins, "other_bin": bins})
 
 
 def _design(trials: xr.Dataset, features: Sequence[str] | None) -> np.ndarray:
@@ -164,14 +114,12 @@ def _proportions(trials: xr.Dataset, states: Sequence[int], parts: list[np.ndarr
         xr.DataArray([table[part].sum(axis=0) for part in parts], [state, column])
         for table in (hits, cases)
     )
-    total, tail = total.where(total > 0), (1 - CONFIDENCE) / 2
-    lower = xr.apply_ufunc(stats.beta.ppf, tail, count, total - count + 1).where(count != 0, 0)
-    upper = xr.apply_ufunc(stats.beta.isf, tail, count + 1, total - count).where(count != total, 1)
+    share, lower, upper = statistics.over([], statistics.proportion, 3, count, total)
     return described(
         {
             "n": (state.copy(data=[part.sum() for part in parts]), "Choices of the state"),
-            "proportion": (count / total, "Share of them to the right, or of the option"),
-            "lower": (lower.where(total > 0), "Lower end of its exact 95% interval"),
+            "proportion": (share, "Share of them to the right, or of the option"),
+            "lower": (lower, "Lower end of its exact 95% interval"),
             "upper": (upper, "Upper end of its exact 95% interval"),
         }
     )
