@@ -27,8 +27,7 @@ def demo(
     from dihmm_xr.settings import Settings
     from dihmm_xr.store import open_store
     from dihmm_xr.study.fitting import Request
-    from dihmm_xr.trials import read_trials
-    from dihmm_xr.trials.simulate import demo_cohort
+    from dihmm_xr.trials import demo_cohort, read_trials
 
     cohort = demo_cohort()
     request = Request(read_trials(cohort), store, Settings(max_sweeps=max_sweeps))

@@ -35,15 +35,13 @@ def simulate(
 
     Example: `dihmm simulate --to cohort.csv --choices 3 --reaction-times`
     """
-    from dihmm_xr.study.outputs import claim
+    from dihmm_xr.study.outputs import claim_csv
     from dihmm_xr.trials import write_csv
     from dihmm_xr.trials.learners import option_letters, simulate_learners
 
     to = to.expanduser()
     _check_sizes(animals, sessions, trials, states, choices)
-    if to.suffix.lower() != ".csv":
-        raise InputError(f"The trials are written as CSV, so name the file {to.stem}.csv.")
-    claim(to, f",true_state,{SEED_COLUMN}\n", "an earlier simulation")
+    claim_csv(to, f",true_state,{SEED_COLUMN}\n", "an earlier simulation")
     table = simulate_learners(
         animals=animals,
         sessions=sessions,

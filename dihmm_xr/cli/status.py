@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from dihmm_xr.cli.results import StoreArgument
+
 if TYPE_CHECKING:
     from dihmm_xr.store import Record
 
@@ -16,7 +18,7 @@ _JSON_FIELDS = (
 
 
 def status(
-    store: Annotated[str, typer.Argument(help="A store's path or URL.")],
+    store: StoreArgument,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:
     """Show how each animal's fit stands, also while it runs.

@@ -18,6 +18,13 @@ def claim(path: Path, signature: str, kind: str) -> None:
         raise InputError(f"{path} is not {kind}, and would be lost. Write somewhere else.")
 
 
+def claim_csv(path: Path, signature: str, kind: str) -> None:
+    """As `claim`, for a table that is written as CSV."""
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"The table is written as CSV, so name the file {path.stem}.csv.")
+    claim(path, signature, kind)
+
+
 def is_ours(path: Path, signature: str) -> bool:
     """Whether an existing file is empty or has `signature` near its start."""
     with path.open("rb") as file:

@@ -2,9 +2,10 @@
 
 from dihmm_xr.trials.animals import read_animals_table
 from dihmm_xr.trials.dataset import coding_of, settings_of, split_animals
+from dihmm_xr.trials.learners import demo_cohort
 from dihmm_xr.trials.reading import read_trials
 from dihmm_xr.trials.rereading import recode
-from dihmm_xr.trials.simulate import demo_cohort, simulate_animal
+from dihmm_xr.trials.simulate import simulate_animal
 from dihmm_xr.trials.sources.one import download_ibl
 from dihmm_xr.trials.spreadsheet import trial_table, write_csv
 from dihmm_xr.trials.summary import describe_trials

@@ -1,4 +1,4 @@
-"""Simulated cohorts of any size, whose animals pass from a bias to expertise."""
+"""Simulated cohorts, whose animals pass from a bias to expertise."""
 
 from string import ascii_lowercase
 
@@ -75,3 +75,43 @@ def _schedule(sessions: int, trials: int, states: int, rng: Generator) -> Schedu
         list(zip(*np.unique(own, return_counts=True), strict=True))
         for own in state.reshape(sessions, trials)
     ]
+
+
+_LEFT_BIASED, _RIGHT_BIASED = (0.0, 0.0, 0.3, -1.7), (0.0, 0.0, 0.3, 1.7)
+_SEES_LEFT, _SEES_RIGHT = (-2.8, 0.1, 0.3, -0.3), (-0.1, 2.8, 0.3, 0.3)
+_EXPERT = (-3.8, 3.8, 0.2, 0.0)
+# As in the model, a state lasts about as long each time, unless its session ends first.
+# fmt: off
+_DEMO: dict[str, tuple[list[tuple[float, ...]], Schedule]] = {
+    "sim_1": (
+        [_RIGHT_BIASED, _SEES_LEFT, _EXPERT],
+        [[(1, 280)], [(1, 300)], [(1, 310), (2, 200)], [(2, 450)], [(2, 420)], [(3, 500)],
+         [(3, 520)]],
+    ),
+    "sim_2": (
+        [_RIGHT_BIASED, _LEFT_BIASED, _SEES_RIGHT, _EXPERT],
+        [[(1, 260)], [(1, 280), (2, 140)], [(2, 400)], [(3, 420)], [(3, 460)], [(4, 480)],
+         [(4, 500)], [(4, 450)]],
+    ),
+    "sim_3": (
+        [_LEFT_BIASED, _SEES_RIGHT, _EXPERT],
+        [[(1, 320)], [(1, 360)], [(2, 400)], [(2, 440)], [(3, 420)], [(3, 440), (2, 260)]],
+    ),
+}
+# fmt: on
+
+
+def demo_cohort(seed: int = 0) -> pd.DataFrame:
+    """Three animals that pass through the three stages, each with a switch inside a session.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The tables of `simulate_animal`, one below the other.
+    """
+    streams = np.random.default_rng(seed).spawn(len(_DEMO))
+    animals = [
+        simulate_animal(*_DEMO[name], name=name, miss_rate=0.005, seed=stream)
+        for name, stream in zip(_DEMO, streams, strict=True)
+    ]
+    return pd.concat(animals, ignore_index=True)

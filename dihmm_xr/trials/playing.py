@@ -104,23 +104,17 @@ def simulate_choices(
     ready = {term: block for term, block in ready.items() if term not in OF_HISTORY}
     starts = run_starts(trials["trial_session"].values)
     values["features"] = build_features(values, starts, terms, ready)
-    if rt_scale is not None:
-        values["rt"] = draw_times(
-            values["features"], weights[:, -1], rt_scale, played.choice[0], rng
-        )
+    if rt_scale is not None and played.log_rt is not None:
+        values["rt"] = draw_times(played.log_rt[0], rt_scale, played.choice[0], rng)
     if "reward" not in trials:
         del values["reward"]
     return trials.drop_vars("rt", errors="ignore").assign(labelled(TRIALS, values, {}).data_vars)
 
 
-def draw_times(
-    features: np.ndarray, weights: np.ndarray, scale: float, choice: np.ndarray, rng: Generator
-) -> np.ndarray:
-    """Reaction times from features and weights over (trial, feature); NaN without a choice."""
-    log_rt = np.einsum("tf,tf->t", weights, features) + scale * rng.standard_t(
-        RT_DEGREES, len(choice)
-    )
-    return np.where(choice == NONE, np.nan, np.exp(log_rt))
+def draw_times(log_rt: np.ndarray, scale: float, choice: np.ndarray, rng: Generator) -> np.ndarray:
+    """Reaction times around the centres of their logs; NaN without a choice."""
+    noise = scale * rng.standard_t(RT_DEGREES, len(choice))
+    return np.where(choice == NONE, np.nan, np.exp(log_rt + noise))
 
 
 def _choose(drive: np.ndarray, rng: Generator) -> np.ndarray:
