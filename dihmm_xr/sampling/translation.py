@@ -90,7 +90,8 @@ class Translation:
 
     def spreads(self, prior: Prior) -> Spreads:
         """What is learned, starting where the prior's variances and a rough scale put it."""
-        owner, laws, size = np.full(prior.variances.shape, -1), [], self.features.shape[1]
+        owner, size = np.full(prior.variances.shape, -1), self.features.shape[1]
+        laws: list[list[float]] = []
         ceilings = np.repeat(self._ratios() * self.model.max_drift_variance, size)
         contrast_weights = (self.num_options - 1) * size
         for kind in (DRIFT, KNOT) if self.model.learn_drift else ():

@@ -24,7 +24,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "model": {"concentration_shape": 0.01, "concentration_rate": 0.01},
         "sampler": {"chains": 16},
     },
-    "extended": {"model": {"learn_drift": True, "knot_spacing": 100}},
+    "extended": {"model": {"learn_drift": True, "knot_spacing": 50, "duration_r": [1, 20]}},
     **ABLATIONS,
 }
 
