@@ -1,19 +1,12 @@
 """One animal as the report and the explorer show it."""
 
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
-import jinja2
 import numpy as np
-import pandas as pd
 import xarray as xr
-from sklearn.metrics import adjusted_rand_score
 
 from dihmm_xr.plots.sessions import has_times
-from dihmm_xr.posterior import verdicts
-from dihmm_xr.posterior.diagnostics import diagnose
 from dihmm_xr.posterior.sessions import session_ids
 from dihmm_xr.schema.states import UNASSIGNED
 
@@ -60,12 +53,16 @@ class Animal:
 
     def statistics(self) -> list[dict[str, Any]]:
         """A row for each monitored statistic."""
+        from dihmm_xr.posterior.diagnostics import diagnose
+
         table = diagnose(self.sample_stats).to_dataframe()
         meanings = [self.sample_stats[name].attrs.get("description", "") for name in table.index]
         return table.assign(meaning=meanings).reset_index().to_dict("records")
 
     def modes(self) -> list[dict[str, Any]]:
         """A row for each mode."""
+        from sklearn.metrics import adjusted_rand_score
+
         names = ("mode_state", "draw_mode", "core_mode")
         states, draw_mode, core_mode = (self.cooccupancy[name].values for name in names)
         return [
@@ -88,25 +85,3 @@ def title_of(name: str, verdict: str, subject: str = "", states: xr.Dataset | No
         source = f"mode {states.attrs['mode']}" if "mode" in states.attrs else "your choice"
         parts.append(f"{source}, {states.attrs['mode_share']:.0%} of the draws")
     return f"{name} ({verdict}): {', '.join(parts)}"
-
-
-@cache
-def templates() -> jinja2.Environment:
-    """The pages and their parts, which escape all that is put into them."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("dihmm_xr.plots"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["shown"] = lambda value, spec="": (
-        "" if pd.isna(value) else format(value, spec)
-    )
-    environment.globals["verdicts"] = verdicts
-    return environment
-
-
-def asset(name: str) -> str:
-    """A script or a style sheet that lies with the templates."""
-    return files("dihmm_xr.plots").joinpath("templates", name).read_text("utf-8")

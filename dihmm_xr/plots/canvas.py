@@ -12,14 +12,13 @@ import panel as pn
 import param
 from panel.custom import JSComponent
 
-from dihmm_xr.plots.animal import asset
 from dihmm_xr.plots.marks import Figure
 from dihmm_xr.plots.packing import pack
-from dihmm_xr.plots.saving import printed
+from dihmm_xr.plots.pages import asset
+from dihmm_xr.plots.saving import KINDS, printed
 
 type Gesture = dict[str, Any]
 
-KINDS = ("svg", "pdf", "png")
 _QUIET_BUTTON = ".bk-btn.bk-btn-light { background: none; } .bk-btn a { color: #0066a3; }"
 
 

@@ -10,11 +10,12 @@ import panel as pn
 import xarray as xr
 
 from dihmm_xr.errors import DihmmError
-from dihmm_xr.plots import chains, lanes, weights
-from dihmm_xr.plots.animal import Animal, asset, templates, title_of
+from dihmm_xr.plots import chains, state_lanes, weights
+from dihmm_xr.plots.animal import Animal, title_of
 from dihmm_xr.plots.canvas import Exhibit, Gesture, text
 from dihmm_xr.plots.marks import Figure
 from dihmm_xr.plots.overview import overview
+from dihmm_xr.plots.pages import asset, templates
 from dihmm_xr.plots.sessions import SessionFigures
 from dihmm_xr.plots.state import nearest_session, one_state
 
@@ -157,7 +158,7 @@ class Explorer:
         if column == 0:
             self.session.value = min(max(round(click["x"]), 1), states.sizes["session"])
         if row == 1:
-            self.state.value = lanes.state_at(states, click["y"])
+            self.state.value = state_lanes.state_at(states, click["y"])
         (self._follow_state if row == 1 else self._follow_session)()
 
     def _follow_session(self) -> None:

@@ -10,11 +10,9 @@ import hvplot
 import numpy as np
 import pandas as pd
 
-from dihmm_xr.plots.marks import Axis, Figure, Mark, Panel, legend_entries, legend_panels
+from dihmm_xr.plots.marks import AXIS_ROOM, Axis, Figure, Mark, Panel, legend_entries, legend_panels
 from dihmm_xr.plots.printing import MARKERS
 
-# Room for an axis's labels, the same in every panel so that those above each other line up.
-AXIS_ROOM = 80
 LEGEND_ROW = 26
 PIXELS_AN_INCH = 80
 

@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike
 
 from dihmm_xr.plots.colours import INK
 
+# The pixels left of a panel for its axis, the same in each so that those above each other line up.
+AXIS_ROOM = 80
+
 type Marker = Literal["circle", "square", "triangle", "diamond"]
 type Ticks = list[tuple[float, str]]
 

@@ -5,28 +5,27 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from dihmm_xr.plots import colours, lanes
+from dihmm_xr.plots import colours, state_lanes
 from dihmm_xr.plots.axes import SHARE_TICKS, counting_axis
-from dihmm_xr.plots.marks import Axis, Figure, Mark, Panel, boxes, rules
+from dihmm_xr.plots.marks import AXIS_ROOM, Axis, Figure, Mark, Panel, boxes, rules
 from dihmm_xr.posterior.sessions import knows_answers, summarise_sessions
 from dihmm_xr.schema.trials import NO_RESPONSE, option_names
 
-# Of the whole row, and of what a panel's axis adds to it.
-WIDTH, AXIS_ROOM = 1030, 80
+WIDTH = 1030
 
 
 def overview(trials: xr.Dataset, states: xr.Dataset) -> Figure:
     """Performance and stage by session, above a lane for each state: its share, and its curves."""
     sessions, beside = (
         counting_axis("Session", states.sizes["session"]),
-        lanes.curves(trials, states),
+        state_lanes.curves(trials, states),
     )
     width = WIDTH - AXIS_ROOM - sum(AXIS_ROOM + panel.width for panel in beside)
     marks, label = _performance(trials, sessions)
     marks = [*_stage_marks(states), *marks, *_new_stimulus_marks(trials)]
     x, y = Axis("", sessions.limits, sessions.ticks), Axis(label, (0, 1.2), SHARE_TICKS)
     above = Panel(x, y, width, 130, marks, linked=True)
-    return [[above], [lanes.shares(states, sessions, width), *beside]]
+    return [[above], [state_lanes.shares(states, sessions, width), *beside]]
 
 
 def _performance(trials: xr.Dataset, sessions: Axis) -> tuple[list[Mark], str]:

@@ -43,6 +43,8 @@ STYLE: dict[Any, Any] = {
     "legend.handletextpad": 0.4,
     "legend.labelspacing": 0.25,
     "text.color": INK,
+    # Hinted words change their length with the resolution, and would outgrow their margins.
+    "text.hinting": "no_hinting",
     # A name with dollar signs is no formula.
     "text.parse_math": False,
     # Text stays text, which an editor can change, and a PDF holds its fonts as TrueType.

@@ -11,10 +11,11 @@ import xarray as xr
 from bokeh.resources import Resources
 
 from dihmm_xr.plots import chains, colours, weights
-from dihmm_xr.plots.animal import Animal, templates
+from dihmm_xr.plots.animal import Animal
 from dihmm_xr.plots.marks import Figure
 from dihmm_xr.plots.overview import overview
 from dihmm_xr.plots.packing import pack
+from dihmm_xr.plots.pages import templates
 from dihmm_xr.plots.results import figure_of
 from dihmm_xr.plots.sessions import SessionFigures
 

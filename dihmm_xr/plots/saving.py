@@ -25,6 +25,7 @@ _METADATA: dict[str, dict[str, Any]] = {
     "pdf": {"Creator": SIGNATURE, "CreationDate": None},
     "png": {"Software": SIGNATURE},
 }
+KINDS = tuple(_METADATA)
 WIDTHS, RESOLUTIONS = (30, 500), (50, 1200)
 
 

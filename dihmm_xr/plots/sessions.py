@@ -52,8 +52,7 @@ class SessionFigures:
 
     def _state_marks(self, within: slice) -> Iterator[Mark]:
         state, connection = self._state[within], self._connection[within]
-        starts = np.flatnonzero(np.diff(state, prepend=-1))
-        runs = np.column_stack([starts, np.append(starts[1:], len(state))]) + 0.5
+        starts, runs = _runs(state)
         near = np.flatnonzero(connection.max(axis=0) >= LEAST_CONNECTION) + 1
         for number in sorted({*state[starts], *near} - {UNASSIGNED}):
             colour = colours.series(number)
@@ -127,8 +126,7 @@ class _Times:
 
     def marks(self, within: slice) -> Iterator[Mark]:
         times, state = self._times[within], self._state[within]
-        starts = np.flatnonzero(np.diff(self._stretch[within], prepend=-1))
-        runs = np.column_stack([starts, np.append(starts[1:], len(state))]) + 0.5
+        starts, runs = _runs(self._stretch[within])
         # Averaged until the state or the knot changes, as it jumps with every stimulus.
         level = np.exp(np.add.reduceat(self._predicted[within], starts) / np.diff(runs).ravel())
         for number in np.unique(state):
@@ -138,6 +136,12 @@ class _Times:
         if (assigned := state[starts] != UNASSIGNED).any():
             x, y = strokes(runs[assigned], level[assigned, None])
             yield Mark("line", x, y, label="The state's median time")
+
+
+def _runs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each run of one value starts, and its two edges on the axis of trials."""
+    starts = np.flatnonzero(np.diff(values, prepend=-1))
+    return starts, np.column_stack([starts, np.append(starts[1:], len(values))]) + 0.5
 
 
 def _corners(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

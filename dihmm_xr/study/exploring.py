@@ -14,8 +14,8 @@ from dihmm_xr.plots.explorer import Explorer, Source
 from dihmm_xr.sampling.cluster import LOOPBACK
 from dihmm_xr.store import Store
 from dihmm_xr.study.animal import load_summaries, verdict_of
-from dihmm_xr.study.reporting import load_animal
 from dihmm_xr.study.selection import animal_names
+from dihmm_xr.study.shown import load_animal
 
 _KEPT = 8
 

@@ -13,6 +13,7 @@ from dihmm_xr.plots.sessions import SessionFigures
 from dihmm_xr.plots.state import nearest_session, one_state
 from dihmm_xr.store import Store
 from dihmm_xr.study.animal import load_summaries
+from dihmm_xr.study.shown import load_modes, load_trials
 
 
 class Plots:
@@ -30,7 +31,7 @@ class Plots:
     ) -> hv.Layout:
         """Performance, stages, and each state's shares and psychometric curves: Fig. 2."""
         states = load_summaries(self._store, str(animal), mode, draws)
-        return self._draw(overview(self._read(animal, "trials"), states), animal, states=states)
+        return self._draw(overview(self._trials(animal), states), animal, states=states)
 
     def session(
         self, animal: str, session: int, *, mode: int = 1, draws: xr.DataArray | None = None
@@ -38,7 +39,7 @@ class Plots:
         """One session's trials: their connection to each state, stimuli and choices: Fig. 3."""
         states = load_summaries(self._store, str(animal), mode, draws)
         session = _checked(animal, states, "session", session)
-        figure = SessionFigures(self._read(animal, "trials"), states)(session)
+        figure = SessionFigures(self._trials(animal), states)(session)
         return self._draw(figure, animal, f"session {session}", states)
 
     def state(
@@ -63,7 +64,7 @@ class Plots:
                 f"Animal {animal!r} does not use state {state} in session {session}. "
                 f"The nearest that does is {nearest}."
             )
-        figure = one_state(self._read(animal, "trials"), states, state, nearest)
+        figure = one_state(self._trials(animal), states, state, nearest)
         return self._draw(figure, animal, f"state {state}", states)
 
     def weights(
@@ -71,7 +72,7 @@ class Plots:
     ) -> hv.Layout:
         """Each state's weights by session, or by knot, with credible intervals."""
         states = load_summaries(self._store, str(animal), mode, draws)
-        figure = weights.weights(self._read(animal, "trials"), states)
+        figure = weights.weights(self._trials(animal), states)
         return self._draw(figure, animal, states=states)
 
     def drift(self, animal: str, *, mode: int = 1, draws: xr.DataArray | None = None) -> hv.Layout:
@@ -83,16 +84,16 @@ class Plots:
 
     def traces(self, animal: str) -> hv.Layout:
         """The monitored statistics along each chain."""
-        sample_stats = self._read(animal, "sample_stats")
+        sample_stats = self._store.load(str(animal), "sample_stats")
         return self._draw(chains.traces(sample_stats), animal, "a line for each chain")
 
     def modes(self, animal: str) -> hv.Layout:
         """The draws on their principal components, by mode and by chain."""
-        cooccupancy = self._read(animal, "cooccupancy")
+        cooccupancy = load_modes(self._store, str(animal))
         return self._draw(chains.modes(cooccupancy), animal, "draws by their co-occupancy")
 
-    def _read(self, animal: str, group: str) -> xr.Dataset:
-        return self._store.read(str(animal), group, dask=False)
+    def _trials(self, animal: str) -> xr.Dataset:
+        return load_trials(self._store, str(animal))
 
     def _draw(
         self, figure: Figure, animal: str, subject: str = "", states: xr.Dataset | None = None

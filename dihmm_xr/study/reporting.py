@@ -3,18 +3,15 @@
 from pathlib import Path, PurePath
 from typing import Any
 
-from dihmm_xr.plots.animal import Animal
 from dihmm_xr.plots.report import SIGNATURE, Contents, animal_section, render_report
-from dihmm_xr.posterior.sessions import SESSION_INPUTS
 from dihmm_xr.sampling.cluster import map_tasks
-from dihmm_xr.schema.states import COOCCUPANCY
 from dihmm_xr.store import Store
 from dihmm_xr.study import summary
 from dihmm_xr.study.analyses import Analyses
-from dihmm_xr.study.animal import load_summaries, verdict_of
 from dihmm_xr.study.outputs import claim
 from dihmm_xr.study.selection import animal_names
 from dihmm_xr.study.selectors import Selector, as_text, named
+from dihmm_xr.study.shown import load_animal
 
 
 def write_report(store: Store, to: Path | None, animal: Selector[str]) -> Path:
@@ -29,21 +26,6 @@ def write_report(store: Store, to: Path | None, animal: Selector[str]) -> Path:
     page = render_report(_contents(store, names, context_only), sections)
     path.write_text(page, encoding="utf-8")
     return path
-
-
-def load_animal(store: Store, name: str) -> Animal:
-    """What the figures need of a finished animal, with the states of its leading mode."""
-    of_trials = [*SESSION_INPUTS, "trial_stimulus", "trial_level", "easy"]
-    of_trials += ["rt", "features"] if store.settings.model.reaction_times else []
-    return Animal(
-        name,
-        verdict_of(store.records[name]),
-        summary.notices(store, [name]),
-        store.load(name, "trials", of_trials),
-        load_summaries(store, name),
-        store.load(name, "cooccupancy", COOCCUPANCY.keys() - {"shares"}),
-        store.load(name, "sample_stats"),
-    )
 
 
 def _chosen(store: Store, animal: Selector[str]) -> tuple[list[str], list[str]]:

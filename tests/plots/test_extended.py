@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from dihmm_xr.plots import colours
-from dihmm_xr.plots.lanes import FILL
 from dihmm_xr.plots.overview import overview
 from dihmm_xr.plots.sessions import SessionFigures
 from dihmm_xr.plots.state import one_state
+from dihmm_xr.plots.state_lanes import FILL
 from dihmm_xr.plots.weights import SESSION_FILL, drift, weights
 from dihmm_xr.posterior.aggregate import aggregate
 from dihmm_xr.trials import split_animals

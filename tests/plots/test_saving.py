@@ -80,3 +80,10 @@ def test_bad_input_is_named_and_writes_nothing(tmp_path, figure, name, options, 
     with pytest.raises(dx.InputError, match=message):
         dx.save_figure(figure, tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_long_words_stay_inside_a_png(tmp_path):
+    y = Axis("", (0, 1), [(0.5, "one_state_that_drifts_by_trial_in_little_steps_1")])
+    path = dx.save_figure([[Panel(UNIT, y, 200, 100)]], tmp_path / "figure.png", dpi=150)
+    with Image.open(path) as picture:
+        assert (np.asarray(picture)[:, :3] == 255).all()

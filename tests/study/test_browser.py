@@ -14,9 +14,9 @@ from playwright.sync_api import expect, sync_playwright
 
 import dihmm_xr as dx
 from dihmm_xr.plots import colours, heat
-from dihmm_xr.plots.animal import asset
 from dihmm_xr.plots.marks import Axis, Mark, Panel
 from dihmm_xr.plots.packing import pack
+from dihmm_xr.plots.pages import asset
 from tests.plots import extended
 from tests.study.stores import AWKWARD, add_animals
 
