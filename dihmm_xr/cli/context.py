@@ -77,8 +77,15 @@ def simulate(
                 result = context.experiment(name, runs or _EXPERIMENT_RUNS, seed, **agent)
                 table = tables.experiment_table(result)
             else:
-                options = agent | {"client": client, "workers": workers, "seed": seed}
-                result = context.simulate(schedule, runs=runs or _SCHEDULE_RUNS, **options)
+                result = context.simulate(
+                    schedule,
+                    None,
+                    runs or _SCHEDULE_RUNS,
+                    seed,
+                    client=client,
+                    workers=workers,
+                    **agent,
+                )
                 table = tables.run_table(result)
             figure = save_figure(result, to / f"{name}.{kind}")
             print(f"Wrote {figure} and {write_csv(table, to / f'{name}.csv')}", flush=True)
@@ -91,13 +98,13 @@ def _jobs(asked: list[str], agent: dict[str, Any]) -> dict[str, Any]:
     jobs: dict[str, Any] = {}
     for item in dict.fromkeys(asked):
         if item.lower().endswith(".toml"):
-            found = {Path(item).stem: schedule(item)}
+            found: dict[str, Any] = {Path(item).stem: schedule(item)}
         else:
             name = item.lower().replace("-", "_")
             found = dict.fromkeys(experiments.EXPERIMENTS if name == "all" else [name])
             experiments.check_experiment(next(iter(found)), agent)
         if twice := {name.casefold() for name in jobs} & {name.casefold() for name in found}:
-            raise InputError(f"Two results would both be called {twice.pop()}. Ask for one a time.")
+            raise InputError(f"Two results would both be called {twice.pop()}. Leave one out.")
         jobs |= found
     return jobs
 

@@ -10,9 +10,10 @@ import xarray as xr
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.kernels.arrays import Array
-from dihmm_xr.schema.trials import NONE
+from dihmm_xr.schema.trials import NO_RESPONSE, option_names, responded
 from dihmm_xr.settings import Settings
 from dihmm_xr.trials import read_trials, split_animals
+from dihmm_xr.trials.history import reward_by_answer
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,9 @@ class Choices:
     @classmethod
     def of(cls, trials: xr.Dataset) -> Self:
         """From one animal's trials."""
-        choice = trials["choice"].to_numpy()
-        made = choice != NONE
+        choice, made = trials["choice"].to_numpy(), responded(trials)
         session = trials["trial_session"].to_numpy()[made]
-        arms = trials.sizes.get("option", 2)
+        arms = sum(name != NO_RESPONSE for name in option_names(trials))
         return cls(choice[made].astype(np.int64), rewards_of(trials)[made], session, arms)
 
     def __len__(self) -> int:
@@ -70,5 +70,4 @@ def rewards_of(trials: xr.Dataset) -> Array:
             "The context agent learns from rewards, and the data has none. Name their column with "
             "--column reward=NAME, or in Python with columns={'reward': NAME}."
         )
-    answer = trials["answer"].to_numpy()
-    return np.where(answer == NONE, np.nan, trials["choice"].to_numpy() == answer)
+    return reward_by_answer(trials["choice"].to_numpy(), trials["answer"].to_numpy())

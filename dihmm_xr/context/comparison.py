@@ -35,10 +35,10 @@ def held_out(model: Model, sample: Sample, rng: np.random.Generator) -> Array:
 def scores(blocks: Array, count: int) -> dict[str, Any]:
     """From held-out log probabilities over (model, block), of `count` choices in all."""
     best = blocks.sum(axis=1).argmax()
-    gaps = blocks - blocks[best]
+    gaps = blocks[best] - blocks
     return {
         "n_choices": count,
-        "score": blocks.sum(axis=1) / count,
+        "score": -blocks.sum(axis=1) / count,
         "score_gap": gaps.sum(axis=1) / count,
         "score_gap_error": gaps.std(axis=1, ddof=1) * np.sqrt(gaps.shape[1]) / count,
         "best_model": MODELS[best],

@@ -18,7 +18,7 @@ from dihmm_xr.context.proposals import resample
 from dihmm_xr.kernels.arrays import Array
 from dihmm_xr.sampling.blocks import chain_generator
 from dihmm_xr.schema.context import CONTEXT_FIT, MODELS
-from dihmm_xr.schema.trials import NONE
+from dihmm_xr.schema.trials import responded
 from dihmm_xr.schema.variable import labelled
 from dihmm_xr.settings.context import PARAMETERS, ContextSettings
 
@@ -54,7 +54,7 @@ def fit_animal(
         **_estimates(agent, sample, choices, settings),
         **_draws(agent, sample, rng),
         **scores(np.array(blocks), len(choices)),
-        **_changes(_histories(agent, sample, choices, rng), trials["choice"].to_numpy() != NONE),
+        **_changes(_histories(agent, sample, choices, rng), responded(trials)),
         "rival_estimate": list(medians.values()),
     }
     names = {"parameter": PARAMETERS, "model": MODELS, "rival_parameter": list(medians)}
@@ -125,10 +125,10 @@ def _histories(agent: Model, sample: Sample, choices: Choices, rng: np.random.Ge
     return np.concatenate(histories)
 
 
-def _changes(histories: Array, responded: Array) -> dict[str, Any]:
+def _changes(histories: Array, made: Array) -> dict[str, Any]:
     changed = np.diff(histories, prepend=1) != 0
     share = changed.mean(axis=0)
     typical = histories[np.argmin([np.square(row - share).sum() for row in changed])]
-    p_change = np.zeros(len(responded))
-    p_change[responded] = share
-    return {"p_change": p_change, "context": np.append(1, typical)[np.cumsum(responded)]}
+    p_change = np.zeros(len(made))
+    p_change[made] = share
+    return {"p_change": p_change, "context": np.append(1, typical)[np.cumsum(made)]}

@@ -1,12 +1,9 @@
 """`fit` and `load`: from trials to context fits, kept in a store if one is named."""
 
-import hashlib
-import json
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +13,7 @@ import xarray as xr
 from dihmm_xr.context import wording
 from dihmm_xr.context.choices import Choices, read_animals, rewards_of
 from dihmm_xr.context.estimation import fit_animal
+from dihmm_xr.context.keeping import identity, open_shelf
 from dihmm_xr.context.likelihood import Filter
 from dihmm_xr.context.models import agent_priors
 from dihmm_xr.errors import InputError
@@ -24,11 +22,8 @@ from dihmm_xr.schema.trials import JOIN_KEYS, TRIALS
 from dihmm_xr.schema.variable import labelled
 from dihmm_xr.settings import Settings
 from dihmm_xr.settings.context import check_felt_reward
-from dihmm_xr.store import create_store, open_store
-from dihmm_xr.store.contexts import find_context, lease_context, write_context
+from dihmm_xr.store import open_store
 from dihmm_xr.store.files import Location
-from dihmm_xr.store.leases import Writer
-from dihmm_xr.store.names import path_parts
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -82,23 +77,20 @@ def fit(
     """
     settings = Settings.load(settings, **changes)
     animals = _fittable(trials, settings, progress)
-    fits: Animals = {}
-    with ExitStack() as stack:
-        save = None if store is None else _claim(stack, store, animals, settings, update, fits)
-        names = [name for name in animals if name not in fits]
+    with open_shelf(store, animals, settings, update) as shelf:
+        names = [name for name in animals if name not in shelf.fits]
         names.sort(key=lambda name: -animals[name].sizes["trial"])
-        shared = (settings.context, settings.sampler.seed, progress)
-
-        def keep(index: int, fitted: xr.Dataset) -> None:
-            name = names[index]
-            fits[name] = _completed(name, fitted, animals[name], settings)
-            if save is not None:
-                save(name, fits[name])
-
-        tasks = [(name, animals[name], *shared) for name in names]
-        cluster: dict[str, Any] = {"client": client, "workers": workers, "progress": progress}
-        map_tasks(fit_animal, tasks, label="animals", warm_up=_compile, done=keep, **cluster)
-    return _joined({name: fits[name] for name in animals})
+        map_tasks(
+            _fit_whole,
+            [(name, animals[name], settings, progress) for name in names],
+            client=client,
+            workers=workers,
+            label="animals",
+            progress=progress and len(names) > 1,
+            warm_up=_compile,
+            done=lambda index, fitted: shelf.add(names[index], fitted),
+        )
+    return _joined({name: shelf.fits[name] for name in animals})
 
 
 def load(store: Location, animal: str | Iterable[str] | None = None) -> xr.Dataset:
@@ -150,59 +142,10 @@ def _fittable(trials: Any, settings: Settings, progress: bool) -> Animals:
     return animals
 
 
-def _claim(
-    stack: ExitStack,
-    location: Location,
-    animals: Animals,
-    settings: Settings,
-    update: bool,
-    kept: Animals,
-) -> Callable[[str, xr.Dataset], None]:
-    """Lease the animals, put the stored fits that are still right in `kept`, and return a saver."""
-    store = create_store(location, {})
-    writer, parts = stack.enter_context(Writer(store.files)), path_parts(animals, store.parts)
-    leases = {name: lease_context(writer, parts[name], name) for name in animals}
-    store, stale = open_store(location), []
-    for name, trials in animals.items():
-        if (found := find_context(store.files, parts[name])) is None:
-            continue
-        if differences := _differences(found[1], _identity(trials, settings)):
-            stale.append(f"\n  {name}: {'; '.join(differences)}")
-        else:
-            kept[name] = store.load_context(name).assign(trials.data_vars)
-            if not kept[name].identical(store.load_context(name)):  # The rows have moved.
-                write_context(leases[name], kept[name])
-    if stale and not update:
-        raise InputError(
-            f"{store.location} holds context fits of other trials or settings:"
-            f"{''.join(stale[:8])}\n"
-            "Add --update (update=True in Python) to replace them, or fit into a new store."
-        )
-    return lambda name, fitted: write_context(leases[name], fitted)
-
-
-def _identity(trials: xr.Dataset, settings: Settings) -> dict[str, str]:
-    """All that a fit depends on, as attributes."""
-    read = [trials[name].to_numpy().tolist() for name in ("choice", "reward", "trial_session")]
-    digest = hashlib.sha256(json.dumps([*read, trials.sizes.get("option")]).encode()).hexdigest()
-    stated = settings.context.model_dump(mode="json") | {"seed": settings.sampler.seed}
-    return {"digest": digest[:16], "settings": json.dumps(stated, sort_keys=True)}
-
-
-def _differences(stored: dict[str, Any], wanted: dict[str, str]) -> list[str]:
-    before, now = (json.loads(each.get("settings", "{}")) for each in (stored, wanted))
-    found = [
-        f"{name} was {before[name]!r} and is now {value!r}"
-        for name, value in now.items()
-        if before.get(name, value) != value
-    ]
-    same_trials = stored.get("digest") == wanted["digest"]
-    return found if same_trials else [*found, "its choices, rewards or sessions have changed"]
-
-
-def _completed(name: str, fitted: xr.Dataset, trials: xr.Dataset, settings: Settings) -> xr.Dataset:
+def _fit_whole(name: str, trials: xr.Dataset, settings: Settings, progress: bool) -> xr.Dataset:
+    fitted = fit_animal(name, trials, settings.context, settings.sampler.seed, progress)
     return fitted.merge(trials).assign_attrs(
-        _identity(trials, settings),
+        identity(trials, settings),
         analysis="context_fit",
         title=f"{name}: the context agent",
         summary=wording.summary(fitted),

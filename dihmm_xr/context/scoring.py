@@ -44,7 +44,7 @@ def log_likelihood(
     for name, own in read_animals(trials, settings):
         choices, particles = Choices.of(own), settings.context.particles
         check_felt_reward(reward_scale * choices.largest_reward)
-        seed = chain_generator(settings.sampler.seed, name, 0).integers(2**63)
+        seed = int(chain_generator(settings.sampler.seed, name, 0).integers(2**63))
         totals[name] = Filter(choices).log_chances(agent, particles, seed).sum() if choices else 0.0
     names = {"animal": np.array(list(totals), object)}
     return xr.DataArray(list(totals.values()), names, name="log_likelihood")

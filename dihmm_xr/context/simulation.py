@@ -151,6 +151,7 @@ def _run_grid(
             target[edges[index] : edges[index + 1]] = batch.pop(0)
 
     if client is None and workers is None and whole.action.size < _CLUSTER_TRIALS:
+        # Importing Dask would take longer than most simulations.
         for index, batch in enumerate(batches):
             keep(index, _run_batch(*batch))
         return whole

@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from dihmm_xr.schema.context import RUNS
-from dihmm_xr.schema.trials import JOIN_KEYS, SIDES
+from dihmm_xr.schema.trials import JOIN_KEYS, option_names
 
 FIT_COLUMNS = {
     "parameters": ["animal", "parameter", "estimate", "lower", "upper", "finding"],
@@ -44,5 +44,5 @@ def fit_tables(fits: xr.Dataset) -> dict[str, pd.DataFrame]:
         tables[name] = part.to_dataframe(dims).reset_index()[columns]
     whole = dict.fromkeys(["session", "choice", "context", "source_row"], int)
     trials = tables["trials"].dropna(subset="p_change").astype(whole)
-    words = np.array([*fits.coords.get("option", xr.DataArray(list(SIDES))).values, ""], object)
+    words = np.array([*option_names(fits), ""], object)
     return tables | {"trials": trials.assign(choice=words[trials["choice"]])}

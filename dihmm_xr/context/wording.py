@@ -31,7 +31,7 @@ def describe(fits: xr.Dataset) -> str:
 def summary(fit: xr.Dataset) -> str:
     """One animal's result in a few sentences."""
     others = fit.drop_sel(model=fit["best_model"].item())
-    close = others["model"][-others["score_gap"] <= CLEAR_ERRORS * others["score_gap_error"]]
+    close = others["model"][others["score_gap"] <= CLEAR_ERRORS * others["score_gap_error"]]
     text = f"Held-out choices favour {MODEL_NAMES[fit['best_model'].item()]}"
     if close.size:
         rivals = " or ".join(MODEL_NAMES[name] for name in close.to_numpy())
@@ -57,7 +57,8 @@ def _animal(fit: xr.Dataset) -> str:
     parameters = fit[["estimate", "lower", "upper", "finding"]].reset_coords(drop=True)
     scores = fit[["score", "score_gap", "score_gap_error"]].reset_coords(drop=True)
     tables = _table(parameters.to_dataframe(), ".3g"), _table(scores.to_dataframe(), ".4f")
-    body = "\n\n".join([*tables, textwrap.fill(summary(fit), 96)])
+    legend = "Scores are nats a held-out choice; lower is better."
+    body = "\n\n".join([tables[0], f"{legend}\n{tables[1]}", textwrap.fill(summary(fit), 96)])
     return f"{heading}\n\n{textwrap.indent(body, '  ')}"
 
 

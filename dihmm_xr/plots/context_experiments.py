@@ -111,11 +111,15 @@ def three_arms(result: xr.Dataset) -> Figure:
 def raster(context: xr.DataArray, title: str) -> Panel:
     """A row for each run, in the colour of each trial's context."""
     numbers, trials = context.transpose("run", "trial").to_numpy(), _trials(context)
-    palette = [bytes.fromhex(f"{colours.series(n)[1:]}ff") for n in range(numbers.max() + 1)]
-    pixels = np.frombuffer(b"".join(palette), np.uint8).reshape(-1, 4)[numbers]
     rows = (-0.5, len(numbers) - 0.5)
-    mark = Mark("image", trials.limits, rows, pixels=pixels)
+    mark = Mark("image", trials.limits, rows, pixels=context_colours(numbers))
     return Panel(trials, Axis("Run", rows), HALF, HEIGHT, [mark], title)
+
+
+def context_colours(numbers: np.ndarray) -> np.ndarray:
+    """RGBA bytes along a new last axis."""
+    palette = [bytes.fromhex(f"{colours.series(n)[1:]}ff") for n in range(numbers.max() + 1)]
+    return np.frombuffer(b"".join(palette), np.uint8).reshape(-1, 4)[numbers]
 
 
 def _trials(values: xr.DataArray) -> Axis:

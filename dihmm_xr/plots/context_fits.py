@@ -5,6 +5,8 @@ import xarray as xr
 
 from dihmm_xr.context.wording import CLEAR_ERRORS
 from dihmm_xr.plots import colours
+from dihmm_xr.plots.context_experiments import context_colours
+from dihmm_xr.plots.estimates import category_axis, with_intervals
 from dihmm_xr.plots.marks import (
     Axis,
     Figure,
@@ -15,14 +17,13 @@ from dihmm_xr.plots.marks import (
     bars,
     in_rows,
     steps,
-    strokes,
 )
 from dihmm_xr.schema.trials import option_names
 
 WIDE, THIRD, HEIGHT = 920, 255, 130
 MOST_BINS, HISTOGRAM_BINS, MOST_NAMES = 600, 24, 12
 _MODELS = {"context": "context", "q_learning": "Q", "win_stay_lose_shift": "WSLS"}
-_GAP = "Score less the best"
+_GAP = "Nats above the best"
 
 
 def context_fit(result: xr.Dataset) -> Figure:
@@ -69,8 +70,7 @@ def _history(context: np.ndarray, x: Axis) -> Panel:
     """A row for each context, darker where it holds more of the trials."""
     count = int(context.max())
     edges, held = _binned(np.arange(len(context)), context[:, None] == np.arange(1, count + 1), 1)
-    pixels = np.zeros((count, len(held), 4), np.uint8)
-    pixels[..., :3] = [[list(bytes.fromhex(colours.series(n + 1)[1:]))] for n in range(count)]
+    pixels = np.repeat(context_colours(np.arange(1, count + 1))[:, None], len(held), axis=1)
     pixels[..., 3] = 255 * held.T / np.diff(edges)
     rows = (0.5, count + 0.5)
     ticks: Ticks = [(n, f"{n}") for n in range(1, count + 1, -(-count // 6))]
@@ -104,35 +104,26 @@ def _posterior(fit: xr.Dataset) -> Panel:
 
 
 def _scores(fit: xr.Dataset) -> Panel:
-    places = np.arange(fit.sizes["model"])
-    ticks: Ticks = [(at, _MODELS[name]) for at, name in enumerate(fit["model"].values)]
-    x, marks = Axis("", (-0.5, len(places) - 0.5), ticks), _gaps(places, fit, colours.INK)
+    x = category_axis("", map(_MODELS.get, fit["model"].values))
+    marks = _gaps(np.arange(fit.sizes["model"]), fit, colours.INK)
     return Panel(x, Axis(_GAP, around(marks[0].y)), THIRD, HEIGHT, marks, "Held out")
 
 
 def _gaps(places: np.ndarray, fit: xr.Dataset, colour: str, label: str = "") -> list[Mark]:
     gap, error = fit["score_gap"].to_numpy(), CLEAR_ERRORS * fit["score_gap_error"].to_numpy()
-    return _whiskers(places, gap - error, gap, gap + error, colour, label)
-
-
-def _whiskers(
-    places: np.ndarray, low: np.ndarray, mid: np.ndarray, high: np.ndarray, colour: str, label: str
-) -> list[Mark]:
-    x, y = strokes(places[:, None], np.column_stack([low, high]))
-    return [Mark("line", x, y, colour), Mark("dots", places, mid, colour, size=6, label=label)]
+    return with_intervals(places, gap, gap - error, gap + error, colour, label)
 
 
 def _animals(fits: xr.Dataset) -> Axis:
     names = fits["animal"].to_numpy()
-    ticks: Ticks = [(at, str(name)) for at, name in enumerate(names)]
     if len(names) > MOST_NAMES:
         return Axis("Animal, in order from 0", (-1, len(names)))
-    return Axis("", (-0.5, len(names) - 0.5), ticks, slanted=True)
+    return category_axis("", names, slanted=True)
 
 
 def _intervals(fits: xr.Dataset) -> Panel:
     low, mid, high = (fits[name].to_numpy() for name in ("lower", "estimate", "upper"))
-    marks = _whiskers(np.arange(len(mid)), low, mid, high, colours.INK, "")
+    marks = with_intervals(np.arange(len(mid)), mid, low, high)
     return Panel(_animals(fits), _range(fits), THIRD, 170, marks)
 
 

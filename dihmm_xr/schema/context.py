@@ -32,10 +32,10 @@ CONTEXT_FIT = {
     "effective_draws": Variable((), "float64", "The independent draws that they are worth"),
     "likelihood_power": Variable((), "float64", "Below 1, noise has widened the intervals"),
     "n_choices": Variable((), "int64", "The trials with a response"),
-    "score": Variable(_MODEL, "float64", "The mean log probability of a held-out choice"),
+    "score": Variable(_MODEL, "float64", "Minus the mean log probability of a held-out choice"),
     "score_gap": Variable(_MODEL, "float64", "The score less the best model's"),
     "score_gap_error": Variable(_MODEL, "float64", "The standard error of that gap"),
-    "best_model": Variable((), "object", "The model with the highest score"),
+    "best_model": Variable((), "object", "The model with the lowest score"),
     "rival_estimate": Variable(("rival_parameter",), "float64", "The rivals' posterior medians"),
     "p_change": Variable(
         _TRIAL, "float64", "That this reward went to another context than the one before"

@@ -178,4 +178,4 @@ def test_real_foraging_sessions(test_data):
     with pytest.warns(UserWarning, match="705599"):
         fits = dx.context.fit(test_data / "data/aind_foraging", **QUICK)
     assert fits["n_choices"].values.tolist() == [383, 505, 218]
-    assert (fits["score"] > np.log(0.5)).all()
+    assert (fits["score"] < np.log(2)).all()

@@ -97,10 +97,12 @@ def test_there_is_room_for_any_number_of_contexts():
     assert Filter(trials).log_chances(agent, 16, 0).sum() == pytest.approx(100 * np.log(0.5), 1e-3)
 
 
-def test_trials_without_a_response_are_passed_over():
+@pytest.mark.parametrize("no_response", [None, "choice"])
+def test_trials_without_a_response_are_passed_over(no_response):
     table = {"choice": ["L", "L", "", "R", "R"], "reward": [1, 0, 0, 1, 1]}
     exact = sum(reference.histories(choices([0, 0, 1, 1], [1, 0, 1, 1]), AGENT).values())
-    assert dx.context.log_likelihood(table, **AGENT).item() == pytest.approx(np.log(exact), 1e-3)
+    found = dx.context.log_likelihood(table, no_response=no_response, **AGENT)
+    assert found.item() == pytest.approx(np.log(exact), 1e-3)
 
 
 def test_the_rivals_by_hand():

@@ -2,11 +2,9 @@
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
 from scipy import special
 
 from dihmm_xr.context.kernels.beliefs import BEST, COUNT, MEAN, SPREAD
@@ -59,17 +57,6 @@ def rules() -> Rules:
     return Rules(*(np.ascontiguousarray(table, np.float32) for table in tables))
 
 
-@lanes.intrinsic
-def _sqrt(_: Any, values: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        vector = arguments[0].type
-        name = f"llvm.sqrt.v{values.count}f{values.dtype.bitwidth}"
-        kind = ir.FunctionType(vector, [vector])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
-
-    return values(values), emit
-
-
 @inlined
 def _polynomial(table: Array, row: int, x: Lanes) -> Lanes:
     value = lanes.full(table, table[row, TERMS - 1])
@@ -81,7 +68,7 @@ def _polynomial(table: Array, row: int, x: Lanes) -> Lanes:
 @inlined
 def _student(rules: Rules, row: int, z: Lanes) -> tuple[Lanes, Lanes]:
     """The distribution function and the density."""
-    inverse = 1.0 / _sqrt(z * z + _BEND)
+    inverse = 1.0 / lanes.sqrt(z * z + _BEND)
     rest = inverse * inverse * _BEND
     below = z * inverse * _polynomial(rules.cumulative, row, rest) + 0.5
     return below, rest * inverse * _polynomial(rules.slope, row, rest)
