@@ -6,7 +6,7 @@ import xarray as xr
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.plots import colours
-from dihmm_xr.plots.axes import counting_axis
+from dihmm_xr.plots.axes import SHARE_TICKS, counting_axis
 from dihmm_xr.plots.marks import Axis, Figure, Mark, Panel, around, steps, strokes
 
 WIDTH, MOST_ANIMALS = 940, 12
@@ -33,7 +33,7 @@ def _animal(result: xr.Dataset, name: str) -> Figure:
     counted = counting_axis("", last - first + 1).ticks or []
     ticks = [(at + first - 1, str(int(at) + first - 1)) for at, _ in counted]
     limits, title = (first - 0.5, last + 0.5), f"{name} ({result['verdict'].values.flat[0]} fit)"
-    y = Axis("P(state)", (0, 1), [(0, "0"), (0.5, "0.5"), (1, "1")])
+    y = Axis("P(state)", (0, 1), SHARE_TICKS)
     states = Panel(Axis("", limits, ticks), y, WIDTH, 140, _state_marks(result), title)
     return [[states], [_score_panel(result, Axis("Session", limits, ticks))]]
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dihmm_xr.analysis.forecast.variables import APPLIED
 from dihmm_xr.errors import InputError
 from dihmm_xr.posterior.verdicts import UNCONVERGED
+from dihmm_xr.schema.applied import APPLIED
 from dihmm_xr.schema.states import UNASSIGNED
 from dihmm_xr.study.outputs import claim
 from dihmm_xr.trials import trial_table

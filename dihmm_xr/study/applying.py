@@ -12,10 +12,10 @@ from dihmm_xr.analysis.forecast.limits import check_size, check_times
 from dihmm_xr.analysis.forecast.runs import RUNS, apply_fit
 from dihmm_xr.analysis.forecast.sessions import first_new_trial
 from dihmm_xr.analysis.forecast.start import Fit
-from dihmm_xr.analysis.forecast.variables import APPLIED
 from dihmm_xr.errors import InputError
 from dihmm_xr.posterior.clustering import check_mode
 from dihmm_xr.sampling.cluster import map_tasks
+from dihmm_xr.schema.applied import APPLIED
 from dihmm_xr.schema.trials import RESERVED_WITH_OPTIONS, TRIALS
 from dihmm_xr.settings import Settings
 from dihmm_xr.store import Store

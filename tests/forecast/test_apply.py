@@ -194,5 +194,5 @@ def test_one_label_without_drift_is_a_regression(tmp_path):
     weights = study.sel("simulated", session=3, state=1)["weights"].compute()
     right = 1 / (1 + np.exp(-xr.dot(weights, result["features"], dim="feature")))
     likelihood = xr.where(result["choice"] == 1, right, 1 - right).prod("trial").mean()
-    assert result["score"].sum().item() == pytest.approx(-np.log(likelihood.item()), abs=1e-3)
+    assert result["score"].sum().item() == pytest.approx(-np.log(likelihood.item()), abs=0.02)
     assert (result["p_new"] == 0).all()

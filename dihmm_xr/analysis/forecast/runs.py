@@ -10,12 +10,13 @@ from dihmm_xr.analysis.forecast.beliefs import make_drives
 from dihmm_xr.analysis.forecast.children import make_children
 from dihmm_xr.analysis.forecast.filtering import Ancestry, Estimates, Trials, filter_session
 from dihmm_xr.analysis.forecast.start import Fit, Start, start_from
-from dihmm_xr.analysis.forecast.variables import APPLIED
 from dihmm_xr.posterior.predictions import Design
 from dihmm_xr.sampling.translation import Translation
+from dihmm_xr.schema.applied import APPLIED
 from dihmm_xr.schema.draws import knot_starts
 from dihmm_xr.schema.trials import NONE, option_names
 from dihmm_xr.schema.variable import labelled
+from dihmm_xr.trials.table import run_starts
 
 # Within a run the particles soon share one ancestor, so several small runs beat one large one.
 RUNS = 16
@@ -32,7 +33,7 @@ def apply_fit(fit: Fit, trials: xr.Dataset, particles: int, seed: int) -> xr.Dat
         trials["choice"].values.astype(int),
         *_times(fit, trials),
     )
-    edges = np.flatnonzero(np.diff(design.session, prepend=-1, append=-1))
+    edges = [*run_starts(design.session), len(design.session)]
     sessions = [slice(*ends) for ends in pairwise(edges)]
     sizes = design.num_options, int(fit.trial_state.max()) + 1
     runs = [_run(start, arrays, sessions, sizes, particles // RUNS, rng) for rng in streams]
