@@ -1,7 +1,7 @@
 """The default model and the preset `extended` against PsyTrack and a GLM-HMM, on hidden choices.
 
     uv run --group peers python pipelines/benchmark_peers.py mice.parquet --rat rat_W053.csv
-    uv run python pipelines/benchmark_peers.py mice.parquet --models default --sweeps 2048
+    uv run python pipelines/benchmark_peers.py mice.parquet --models default extended
 
 All models get the same features, and do without the choice of every tenth trial. The score is minus
 the mean log probability of those choices. Each animal's result under each model is saved with its
@@ -150,7 +150,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--draw-seed", type=int, default=0)
     parser.add_argument("--animal", action="append", help="this mouse, in place of the draw")
     parser.add_argument("--models", nargs="*", choices=MODELS, default=MODELS, help="to run")
-    parser.add_argument("--sweeps", type=int, help="of a chain, in place of the model's own budget")
+    parser.add_argument("--sweeps", type=int, default=2048, help="of each of our 4 chains")
     parser.add_argument("--results", type=Path, default=Path("stores/peers"))
     return parser.parse_args()
 

@@ -58,7 +58,8 @@ def _state_marks(result: xr.Dataset) -> list[Mark]:
         named = label if share.max() >= LEAST_NAMED else ""
         marks.append(Mark("band", x, low, colour, top=steps(edges, top)[1], label=named))
     between = np.unique(result["trial_session"])[1:, None] - 0.5
-    return [*marks, Mark("line", *strokes(between, (0, 1)), "#ffffff", size=1)]
+    x, y = strokes(between, (0, 1))
+    return [*marks, Mark("line", x, y, "#ffffff", size=1)]
 
 
 def _score_panel(result: xr.Dataset, x: Axis) -> Panel:

@@ -5,6 +5,7 @@ import pytest
 from scipy.special import log_expit
 
 import dihmm_xr as dx
+from dihmm_xr.settings.settings import PRESETS
 from tests.forecast.support import BIASED, CONTRARY, EXPERT, fitted
 
 EARLY = [[(1, 300)], [(1, 120), (2, 180)], [(2, 300)], [(2, 170), (1, 130)]]
@@ -26,7 +27,7 @@ MODELS = {
     "default": ({"weights": [BIASED, EXPERT, CONTRARY]}, {}),
     "extended": (
         {"weights": [BIASED, EXPERT, CONTRARY]},
-        {"learn_drift": True, "knot_spacing": 100},
+        PRESETS["extended"]["model"],
     ),
     "three options": ({"weights": three_options(), "options": OPTIONS}, {"options": OPTIONS}),
     "times alone": (same_choices([-1, 0.5, 2.5]), {"reaction_times": True}),

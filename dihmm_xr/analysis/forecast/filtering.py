@@ -33,11 +33,11 @@ from dihmm_xr.kernels.arrays import Array
 from dihmm_xr.kernels.compilation import OPTIONS, inlined, kernel
 
 _CALLED = [
-    Path(__file__).with_stem(name) for name in ("beliefs", "children", "hazards", "particles")
+    *sorted(Path(__file__).parent.glob("*.py")),
+    Path(durations.__file__),
+    Path(randomness.__file__),
 ]
-_SOURCES = b"".join(
-    Path(path).read_bytes() for path in [*_CALLED, durations.__file__, randomness.__file__]
-)
+_SOURCES = b"".join(path.read_bytes() for path in _CALLED)
 # A Beta law with this many counts is a known p.
 _CERTAIN = 1e15
 
@@ -128,7 +128,7 @@ def _observe(
     if not math.isnan(trials.log_rt[trial]):
         density, drives.slope[time], drives.curvature[time, time] = weigh_time(
             trials.log_rt[trial] - drives.mean[time],
-            drives.covariance[time, time],
+            float(drives.covariance[time, time]),
             constants.rt_scale[particles.place[slot, DRAW]],
             trials.censored[trial],
         )

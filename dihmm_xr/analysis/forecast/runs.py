@@ -62,8 +62,8 @@ def _run(
 ) -> Estimates:
     (options, columns), length = sizes, len(trials.choice)
     particles, (features, rows, _) = start.particles(count, rng), start.initial.shape
-    shapes = (length, options), (length, columns), (length, columns), length
-    estimates = Estimates(*map(np.zeros, shapes))
+    shapes = (length, options), (length, columns), (length, columns), (length,)
+    estimates = Estimates._make(np.zeros(shape) for shape in shapes)
     table = max(session.stop - session.start for session in sessions), count
     room = (
         make_children(count, start.labels.shape[1]),

@@ -28,7 +28,7 @@ class _Session:
     def repeats(self, other: "_Session") -> bool:
         """Whether it is the other one again, perhaps under another label."""
         distinctive = np.count_nonzero(np.diff(self.choice)) >= DISTINCTIVE_CHANGES
-        return (
+        return bool(
             (self.label == other.label or distinctive)
             and np.array_equal(self.choice, other.choice)
             and np.allclose(self.features, other.features, atol=1e-3)
