@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from dihmm_xr.errors import InputError
 from dihmm_xr.posterior import verdicts
 from dihmm_xr.posterior.arguments import Source, required_group
-from dihmm_xr.schema.draws import MONITORED
+from dihmm_xr.schema.draws import MONITORED, MONITORED_EXTRAS
 from dihmm_xr.schema.states import DIAGNOSTICS
 from dihmm_xr.schema.variable import labelled
 
@@ -32,7 +32,8 @@ def diagnose(sample_stats: Source) -> xr.Dataset:
         `verdict`, `rhat` and `ess` (the worst of each). None is ever NaN: a constant has R-hat 1,
         and chains that are too short to judge, or are stuck apart, have an infinite one.
     """
-    traces = _traces(sample_stats)
+    names = [*MONITORED, *(name for name in MONITORED_EXTRAS if name in _group(sample_stats))]
+    traces = _traces(sample_stats, names)
     rhat, ess = np.transpose([_rhat_and_ess(trace) for trace in traces])
     varies = (traces != traces[:, :1, :1]).any(axis=(1, 2))
     worst_rhat, worst_ess = float(rhat.max()), float(ess[varies].min() if varies.any() else ess[0])
@@ -41,7 +42,7 @@ def diagnose(sample_stats: Source) -> xr.Dataset:
         verdict = verdicts.CONVERGED
     else:
         verdict = verdicts.FAIR if worst_rhat <= verdicts.FAIR_RHAT else verdicts.UNCONVERGED
-    table = labelled(DIAGNOSTICS, {"rhat": rhat, "ess": ess}, {"statistic": list(MONITORED)})
+    table = labelled(DIAGNOSTICS, {"rhat": rhat, "ess": ess}, {"statistic": names})
     return table.assign_attrs(verdict=verdict, rhat=worst_rhat, ess=worst_ess)
 
 
@@ -91,9 +92,9 @@ def _group(source: Source) -> xr.Dataset:
     return required_group(source, "log_alpha", "its sample_stats group")
 
 
-def _traces(sample_stats: Source, names: list[str] | None = None) -> np.ndarray:
+def _traces(sample_stats: Source, names: list[str]) -> np.ndarray:
     """The statistics as one (statistic, chain, draw) array."""
-    chosen = _group(sample_stats)[list(names or MONITORED)]
+    chosen = _group(sample_stats)[names]
     return chosen.to_dataarray("statistic").transpose(..., "chain", "draw").values.astype(float)
 
 

@@ -12,7 +12,7 @@ import xarray as xr
 from dihmm_xr.errors import StoreError
 from dihmm_xr.posterior.blocks import block_draws
 from dihmm_xr.sampling import stopping
-from dihmm_xr.schema.draws import SAMPLE_STATS, recorded
+from dihmm_xr.schema.draws import recorded, statistics
 from dihmm_xr.settings import Settings
 from dihmm_xr.store import Record, layout
 from dihmm_xr.store.chains import SWEEP, Checkpoint, Position
@@ -74,7 +74,7 @@ def advance(
     cpu_seconds = start.cpu_seconds + time.thread_time() - began
 
     history = [previous.sample_stats] if previous else []
-    stats = _kept(_join([*history, _select(draws, SAMPLE_STATS)]), chain.sweeps)
+    stats = _kept(_join([*history, _select(draws, statistics(settings.model))]), chain.sweeps)
     checkpoint = Checkpoint(chain.sweeps, cpu_seconds, *chain.checkpoint(), stats)
     posterior = _kept(_select(draws, recorded(settings.model)), chain.sweeps)
     blocks = log.write_block(posterior) if len(posterior[SWEEP]) else {}

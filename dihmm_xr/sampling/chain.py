@@ -16,7 +16,7 @@ from dihmm_xr.kernels.sampler import PLAIN_GIBBS, Sampler, build_model, first_va
 from dihmm_xr.kernels.spreads import scattered
 from dihmm_xr.kernels.sweep import MOVES
 from dihmm_xr.sampling.translation import Translation
-from dihmm_xr.schema.draws import SAMPLE_STATS, recorded
+from dihmm_xr.schema.draws import recorded, statistics
 from dihmm_xr.settings.model import ModelSettings
 
 __all__ = ["MOVES", "Chain", "check_model", "compile_kernels"]
@@ -75,17 +75,20 @@ class Chain:
         records = self.sampler.run(self.schedule, int(num_draws), int(thin), self.rng)
         self.sweeps += int(num_draws * thin)
         draws = _parameters(records) | self._emissions(records) | _statistics(records)
-        declared = recorded(self.translation.model) | SAMPLE_STATS
+        declared = recorded(self.translation.model) | statistics(self.translation.model)
         return {name: draws[name].astype(declared[name].dtype, copy=False) for name in declared}
 
     def _emissions(self, records: Records) -> dict[str, Array]:
         translation, owner = self.translation, self.sampler.work.spreads.owner
         first_block = self.sampler.model.observations.first_block
+        variances, scale = np.split(records.spreads, [owner.max() + 1], axis=1)
         return {
             "weights": translation.weights(records.weights, first_block),
             "drift_variance": translation.variances(records.spreads, owner[DRIFT]),
             "knot_variance": translation.variances(records.spreads, owner[KNOT]),
-            "rt_scale": np.exp(records.spreads[:, -1:].sum(axis=1)),
+            "rt_scale": np.exp(scale.sum(axis=1)),
+            "log_rt_scale": scale.sum(axis=1),
+            "mean_log_variance": variances.sum(axis=1) / max(variances.shape[1], 1),
         }
 
 

@@ -22,7 +22,7 @@ import xarray as xr
 from dihmm_xr.errors import DihmmError
 from dihmm_xr.posterior.draws import as_posterior
 from dihmm_xr.sampling import blocks, identity
-from dihmm_xr.schema.draws import SAMPLE_STATS, recorded
+from dihmm_xr.schema.draws import MONITORED_EXTRAS, SAMPLE_STATS, recorded
 from dihmm_xr.schema.variable import labelled
 from dihmm_xr.settings import Settings
 from dihmm_xr.settings.model import ModelSettings
@@ -156,9 +156,11 @@ def _sample_stats(checkpoints: Sequence[Checkpoint]) -> xr.Dataset:
 
     chains = [checkpoint.sample_stats for checkpoint in checkpoints]
     sweeps = chains[0][SWEEP]
+    declared = SAMPLE_STATS | MONITORED_EXTRAS
+    names = [name for name in declared if name in chains[0]]
     return labelled(
-        SAMPLE_STATS,
-        {name: np.stack([chain[name] for chain in chains]) for name in SAMPLE_STATS},
+        declared,
+        {name: np.stack([chain[name] for chain in chains]) for name in names},
         {
             "chain": np.arange(len(chains)),
             "draw": np.arange(len(sweeps)),

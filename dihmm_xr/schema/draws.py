@@ -60,6 +60,18 @@ SAMPLE_STATS = MONITORED | {
     ),
 }
 
+# Only some models have these; where they exist, they count towards the verdict too.
+MONITORED_EXTRAS = {
+    "mean_log_variance": Variable(DRAW, "float64", "Mean of the logs of the learned variances"),
+    "log_rt_scale": Variable(DRAW, "float64", "Log of the scale of the log reaction times"),
+}
+
+
+def statistics(model: ModelSettings) -> dict[str, Variable]:
+    """The variables of `sample_stats` under these settings."""
+    wanted = {"mean_log_variance": model.learn_drift, "log_rt_scale": model.reaction_times}
+    return SAMPLE_STATS | {name: MONITORED_EXTRAS[name] for name in wanted if wanted[name]}
+
 
 def recorded(model: ModelSettings) -> dict[str, Variable]:
     """The variables of a posterior under these settings."""

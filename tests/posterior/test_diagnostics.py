@@ -97,3 +97,10 @@ def test_crowded_labels_name_the_setting():
     assert "model.labels" in crowding_advice(0.6, 3)
     assert crowding_advice(0.0, 15) is None
     assert crowding_advice(1.0, 1) is None
+
+
+def test_learned_variances_count_towards_the_verdict():
+    agreeing = stats((4, 1000))
+    apart = agreeing.assign(mean_log_variance=agreeing.log_alpha + np.c_[[0, 0, 0, 3]])
+    assert diagnose(agreeing).attrs["verdict"] == "converged"
+    assert diagnose(apart).attrs["verdict"] == "unconverged"
