@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dihmm_xr.cli.cluster import Scheduler, SchedulerFile, Workers, cluster_client
-from dihmm_xr.cli.reading import Data, with_reading_options
+from dihmm_xr.cli.fit import default_store
+from dihmm_xr.cli.reading import Data, pairs, with_reading_options
 from dihmm_xr.cli.results import Animals, StoreArgument
 from dihmm_xr.errors import InputError
 
@@ -204,14 +205,14 @@ def _resumable() -> Iterator[None]:
 def _default_folder(data: list[str], kind: str) -> Path:
     if len(data) > 1:
         raise InputError("With several DATA, name the folder for the results: --to DIR.")
-    return Path("stores", f"{Path(data[0]).resolve().stem}-{kind}")
+    return Path(f"{default_store(data).removesuffix('.zarr')}-{kind}")
 
 
 def _grid(axes: list[str]) -> dict[str, list[Any]]:
     grid: dict[str, list[Any]] = {}
-    for name, _, values in (axis.partition("=") for axis in axes):
+    for name, values in pairs(axes, "--grid SETTING=A,B"):
         try:
-            grid.setdefault(name.strip(), []).extend(tomllib.loads(f"a = [{values}]")["a"])
+            grid.setdefault(name, []).extend(tomllib.loads(f"a = [{values}]")["a"])
         except tomllib.TOMLDecodeError:
             raise InputError(
                 f"Cannot read the values of --grid {name}. Write them as in a TOML file, with "

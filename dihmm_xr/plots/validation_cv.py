@@ -20,10 +20,11 @@ def cv(result: xr.Dataset) -> Figure:
     rows, difference = np.arange(result.sizes["variant"]), result["difference"].values
     ends = difference[:, None] + result["error"].values[:, None] * [-2, 2]
     gaps = (result["animal_score"] - result["animal_score"].sel(variant=BASE)).values
+    bar_x, bar_y = strokes(ends, rows[:, None])
     marks = [
         uprights([0], (-1, len(rows)), GREY),
         *([_animal_dots(gaps, result["animal"].values)] if gaps.shape[1] > 1 else []),
-        Mark("line", *strokes(ends, rows[:, None]), INK, size=2, label="±2 paired errors"),
+        Mark("line", bar_x, bar_y, INK, size=2, label="±2 paired errors"),
         Mark("dots", difference, rows, INK, size=8, label="All hidden choices"),
     ]
     limits = around(np.concatenate([ends.ravel(), gaps.ravel()]))

@@ -23,7 +23,8 @@ _TITLES = {
 def ppc(result: xr.Dataset) -> Figure:
     """The first animal among its simulations, and below it the percentiles of all animals."""
     one = result.isel(animal=0) if "animal" in result.dims else result
-    one = one.isel(session=slice(int(one["choices"].dropna("session", how="all")["session"][-1])))
+    own_sessions = one["choices"].dropna("session", how="all")["session"].values
+    one = one.isel(session=slice(own_sessions.max(initial=1)))
     names = present(result)
     per_row = 3 if len(names) == 3 else 2
     own = [_animal_panel(one, name, _ROW_WIDTH // per_row - _MARGIN) for name in names]

@@ -34,7 +34,7 @@ def _states_panel(result: xr.Dataset) -> Panel:
         marks.append(Mark("text", [1.015], [row], text=[text], size=11, align="left"))
         ticks.append((float(row), str(one["animal"].item())))
     x = Axis("Share of the trials", (0, 1.2), [(at, f"{at:g}") for at in np.linspace(0, 1, 5)])
-    return Panel(x, Axis("", (len(worst) - 0.5, -0.5), ticks), 780, 34 * len(worst), marks, title)
+    return Panel(x, Axis("", (len(worst) - 0.5, -0.5), ticks), 720, 34 * len(worst), marks, title)
 
 
 def _strip(states: np.ndarray, top: float) -> list[Mark]:

@@ -12,7 +12,7 @@ from dask.tokenize import tokenize
 from dihmm_xr.analysis.findings import counted
 from dihmm_xr.analysis.validation.cohort import simulate_cohort
 from dihmm_xr.analysis.validation.cv import CrossValidation, assign_folds
-from dihmm_xr.analysis.validation.folder import Folder, Place
+from dihmm_xr.analysis.validation.folder import Folder
 from dihmm_xr.analysis.validation.ppc import PredictiveCheck, ppc_table
 from dihmm_xr.analysis.validation.recovery import compare_with_truth, recovery_table
 from dihmm_xr.analysis.validation.scenarios import scenario_names
@@ -23,6 +23,7 @@ from dihmm_xr.sampling import identity
 from dihmm_xr.sampling.summary import notes
 from dihmm_xr.settings import Settings
 from dihmm_xr.store import open_store
+from dihmm_xr.store.files import Location
 from dihmm_xr.study.fitting import Request, has_failed
 from dihmm_xr.study.selection import animal_names
 from dihmm_xr.study.selectors import Selector
@@ -50,7 +51,7 @@ def cross_validate(
     folds: int = 10,
     run_folds: int | None = None,
     hidden: Any = None,
-    to: Place | None = None,
+    to: Location | None = None,
     client: "Client | None" = None,
     workers: int | None = None,
     progress: bool = True,
@@ -74,8 +75,8 @@ def cross_validate(
         Each session's choices are dealt into `folds`; the first `run_folds` of them are each
         hidden once, by default all.
     hidden
-        Your own choices to hide instead: true or false for each trial in the order of
-        `read_trials`, or the name of such a column.
+        Your own choices to hide instead: the name of a column of true and false, or such a
+        DataArray over the trials of `read_trials`. A bare array does if no row was moved.
     to
         A folder for the result, its table and its figure. Each fit is kept there as it ends,
         and is not repeated by a later call.
@@ -107,13 +108,13 @@ def cross_validate(
 
 
 def check_predictions(
-    study: Study | Place,
+    study: Study | Location,
     animal: Selector[str] = None,
     *,
     mode: int = 1,
     simulations: int = 1000,
     seed: int = 0,
-    to: Place | None = None,
+    to: Location | None = None,
     client: "Client | None" = None,
     workers: int | None = None,
     progress: bool = True,
@@ -154,7 +155,7 @@ def check_recovery(
     *,
     scenarios: str | Iterable[str] | None = None,
     repeats: int = 1,
-    to: Place | None = None,
+    to: Location | None = None,
     client: "Client | None" = None,
     workers: int | None = None,
     progress: bool = True,
@@ -207,7 +208,7 @@ def check_recovery(
     return _saved(result.assign_attrs({"store": request.location} if folder else {}), folder)
 
 
-def open_validation(folder: Place) -> xr.Dataset:
+def open_validation(folder: Location) -> xr.Dataset:
     """Read the result that a validation left in its folder.
 
     Parameters
@@ -223,7 +224,7 @@ def open_validation(folder: Place) -> xr.Dataset:
     return Folder(folder).read_result()
 
 
-def _claim(to: Place | None, kind: str) -> Folder | None:
+def _claim(to: Location | None, kind: str) -> Folder | None:
     return None if to is None else Folder.claim(to, kind)
 
 

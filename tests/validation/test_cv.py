@@ -100,7 +100,7 @@ def test_ablations_are_paired_on_the_same_choices(trials, table):
 def test_the_users_mask_or_column_says_what_is_hidden(table):
     marked = dx.read_trials(table.assign(test=(table.index % 4 == 0) & (table["subject"] == "b")))
     by_name, by_mask = (
-        dx.cross_validate(marked, hidden=each, **QUICK) for each in ("test", marked["test"].values)
+        dx.cross_validate(marked, hidden=each, **QUICK) for each in ("test", marked["test"])
     )
     wanted = table.index[
         (table.index % 4 == 0) & (table["subject"] == "b") & (table["choice"] != 0)
@@ -147,6 +147,7 @@ def test_a_variant_changes_the_users_own_features():
         ({"folds": 1}, "from 2"),
         ({"run_folds": 11}, "from 1 to 10"),
         ({"hidden": [True, False]}, "shape"),
+        ({"hidden": np.arange(1090) < 100}, "which order"),
         ({"hidden": "true_state"}, "not '2'"),
         ({"hidden": "tests"}, "no column"),
     ],

@@ -130,7 +130,7 @@ def test_three_choices_with_knots_times_and_learned_drift_pass_every_check(clien
     trials = dx.read_trials(table, options=ports, features=["light", "perseveration", "bias"])
     model = {"knot_spacing": 100, "learn_drift": True, "reaction_times": True, "labels": 5}
     options = {"scenarios": "two_fixed", "to": tmp_path, "client": client, **QUICK}
-    recovery = dx.check_recovery(trials, model=model, **options)
+    recovery = dx.check_recovery(trials, model=model, **options | {"chains": 4, "max_sweeps": 200})
     assert recovery["output"].values.tolist() == [*ports, "log_rt"]
     assert recovery["ari"] > 0.8
     assert recovery["coverage"] > 0.8

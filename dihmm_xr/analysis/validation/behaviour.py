@@ -7,7 +7,7 @@ import xarray as xr
 from scipy import sparse
 
 from dihmm_xr.posterior.sessions import knows_answers
-from dihmm_xr.schema.trials import NO_RESPONSE, NONE, RIGHT, option_names
+from dihmm_xr.schema.trials import NONE, RIGHT, responded
 from dihmm_xr.settings.model import ModelSettings
 from dihmm_xr.store.parcels import Arrays
 from dihmm_xr.trials.levels import trial_levels
@@ -56,8 +56,7 @@ def _choice_shares(
 
 def _outcomes(runs: Arrays, trials: xr.Dataset) -> tuple[np.ndarray, np.ndarray] | None:
     """Whether each response was a success, and whether it counts."""
-    silent = [at for at, name in enumerate(option_names(trials)) if name == NO_RESPONSE]
-    known = ~np.isin(runs["choice"], [NONE, *silent])
+    known = responded(trials.assign(choice=(("simulation", "trial"), runs["choice"])))
     if knows_answers(trials):
         known &= trials["answer"].values != NONE
         return known & (runs["choice"] == trials["answer"].values), known
@@ -69,7 +68,7 @@ def _outcomes(runs: Arrays, trials: xr.Dataset) -> tuple[np.ndarray, np.ndarray]
 
 def _median_times(times: np.ndarray, trials: xr.Dataset, timeout: float | None) -> np.ndarray:
     """Over the trials on which the animal's own time is known, with none above the timeout."""
-    timed = np.flatnonzero((trials["rt"].values > 0) & (trials["choice"].values != NONE))
+    timed = np.flatnonzero((trials["rt"].values > 0) & responded(trials))
     ends = np.searchsorted(
         trials["trial_session"].values[timed], np.arange(1, trials.sizes["session"] + 2)
     )

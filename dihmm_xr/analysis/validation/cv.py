@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from dask.tokenize import tokenize
 
@@ -15,22 +16,24 @@ from dihmm_xr.analysis.validation.hidden import score_hidden
 from dihmm_xr.analysis.validation.scores import compare_variants
 from dihmm_xr.analysis.validation.variants import BASE, naming
 from dihmm_xr.errors import InputError
+from dihmm_xr.sampling import identity
 from dihmm_xr.sampling.blocks import load_kernels
 from dihmm_xr.sampling.limits import check_fit
 from dihmm_xr.schema.trials import JOIN_KEYS
 from dihmm_xr.settings import Settings
 from dihmm_xr.trials import read_trials, split_animals
+from dihmm_xr.trials.table import run_starts
 
-_SAMPLER_READS = ("choice", "features", "trial_session", "rt")
+_SENT = ("choice", "features", "trial_session", "rt")
 
 
 @dataclass(frozen=True)
-class Fit:
+class Fold:
     """One variant on one animal, without one fold's choices."""
 
     variant: str
     animal: str
-    fold: int
+    number: int
     key: str
     """The same for any two fits that would give the same result."""
     arguments: tuple
@@ -52,11 +55,11 @@ class CrossValidation:
         longest_first = sorted(self.fits, key=lambda fit: -len(self._folds[fit.animal]))
         tasks = {fit.key: fit.arguments for fit in longest_first}
         parts = run_parts(_score_fold, tasks, folder, label="fits", warm_up=load_kernels, **running)
-        scored = {(fit.variant, fit.animal, fit.fold): parts[fit.key] for fit in self.fits}
+        scored = {(fit.variant, fit.animal, fit.number): parts[fit.key] for fit in self.fits}
         stated = {name: settings.given() for name, settings in self._variants.items()}
         return compare_variants(scored, self._hidden).assign_attrs(settings=json.dumps(stated))
 
-    def _plan(self, trials: xr.Dataset) -> Iterator[Fit]:
+    def _plan(self, trials: xr.Dataset) -> Iterator[Fold]:
         # Variants with the same features share their arrays.
         designs = {self._variants[BASE].features.model_dump_json(): _designs(trials)}
         for variant, settings in self._variants.items():
@@ -66,18 +69,17 @@ class CrossValidation:
                 for animal, own in designs[features].items():
                     yield from self._fits_of(variant, animal, own)
 
-    def _fits_of(self, variant: str, animal: str, trials: xr.Dataset) -> Iterator[Fit]:
+    def _fits_of(self, variant: str, animal: str, trials: xr.Dataset) -> Iterator[Fold]:
         from dihmm_xr.sampling.chain import check_model
 
         settings, trial_fold = self._variants[variant], self._folds[animal]
         check_fit(animal, trials, settings)
         check_model(trials, settings.model)
         stated = settings.model_dump_json(include={"model", "sampler"})
-        arrays = [array.values for array in trials.values()]
-        inputs = tokenize(animal, stated, trials["feature"].values.tolist(), arrays)
+        inputs = animal, stated, identity.digests(trials, settings.model)["sampler"]
         for fold in np.setdiff1d(trial_fold, NEVER_HIDDEN).tolist():
             key = tokenize(inputs, trial_fold == fold)
-            yield Fit(variant, animal, fold, key, (trials, settings, trial_fold, fold, animal))
+            yield Fold(variant, animal, fold, key, (trials, settings, trial_fold, fold, animal))
 
 
 def assign_folds(
@@ -104,14 +106,14 @@ def _score_fold(
 def _designs(trials: xr.Dataset) -> dict[str, xr.Dataset]:
     """Each animal's trials without the user's columns, which workers have no use for."""
     return {
-        name: own.drop_vars([each for each in own if each not in _SAMPLER_READS])
+        name: own.drop_vars([each for each in own if each not in _SENT])
         for name, own in split_animals(trials)
     }
 
 
 def _by_animal(trials: xr.Dataset, values: np.ndarray) -> dict[str, np.ndarray]:
-    sizes = {name: own.sizes["trial"] for name, own in split_animals(trials)}
-    return dict(zip(sizes, np.split(values, np.cumsum(list(sizes.values()))[:-1]), strict=True))
+    index, names = pd.factorize(np.broadcast_to(trials["animal"].values, len(values)))
+    return dict(zip(names, np.split(values, run_starts(index)[1:]), strict=True))
 
 
 def _hidden_trials(trials: xr.Dataset, trial_fold: np.ndarray) -> xr.Dataset:

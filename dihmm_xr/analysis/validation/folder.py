@@ -12,10 +12,8 @@ import xarray as xr
 from dihmm_xr.errors import InputError, StoreError
 from dihmm_xr.sampling.cluster import map_tasks
 from dihmm_xr.store.datasets import Source, read_dataset, write_dataset
-from dihmm_xr.store.files import files_at
+from dihmm_xr.store.files import Location, files_at
 from dihmm_xr.store.parcels import read_parcel, write_parcel
-
-type Place = str | os.PathLike[str]
 
 _MARK, _RESULT, _PARTS = "dihmm_validation", "result", "parts"
 # What a piece of work gave under another release is not reused.
@@ -25,14 +23,14 @@ _RELEASE = "release"
 class Folder:
     """A Zarr group whose attribute says which validation it holds."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Location) -> None:
         if "://" in os.fspath(place) or Path(place).expanduser().is_file():
             raise InputError(f"A validation is kept in a folder on disk, and {place} is not one.")
         self._files = files_at(place)
         self.path = Path(self._files.location)
 
     @classmethod
-    def claim(cls, place: Place, kind: str) -> Self:
+    def claim(cls, place: Location, kind: str) -> Self:
         """Open or make the folder, unless it holds anything else."""
         folder = cls(place)
         held = [name for name in folder._files.names("") if not name.startswith(".")]

@@ -43,12 +43,8 @@ def as_mask(hidden: Any, trials: xr.Dataset) -> np.ndarray:
         if hidden not in columns:
             raise InputError(f"The data has no column {hidden!r}. {suggestion(hidden, columns)}")
         hidden = trials[hidden]
-    values, count = np.asarray(hidden), trials.sizes["trial"]
-    if values.shape != (count,):
-        raise InputError(
-            f"The mask of hidden trials has the shape {values.shape}, and {count:,} trials were "
-            "read. It follows the order of read_trials; a column of the data needs no such care."
-        )
+    values = np.asarray(hidden)
+    _check_alignment(values, trials, labelled=isinstance(hidden, xr.DataArray))
     texts, index = np.unique(values.astype(str), return_inverse=True)
     if odd := [str(text) for text in texts if text.casefold() not in _FLAGS]:
         raise InputError(f"Hidden trials are marked by true and false, or 1 and 0, not {odd[0]!r}.")
@@ -56,3 +52,15 @@ def as_mask(hidden: Any, trials: xr.Dataset) -> np.ndarray:
     if not (mask := mask & (trials["choice"].values != NONE)).any():
         raise InputError("The mask hides no trial that has a response.")
     return mask
+
+
+def _check_alignment(mask: np.ndarray, trials: xr.Dataset, *, labelled: bool) -> None:
+    count = trials.sizes["trial"]
+    remedy = "Name a column of the data, or make a DataArray from what read_trials returns."
+    if mask.shape != (count,):
+        raise InputError(f"The mask has the shape {mask.shape}, for {count:,} trials. {remedy}")
+    if not labelled and (trials["source_row"].values != np.arange(count)).any():
+        raise InputError(
+            "The trials are not one table's rows in their order, so it is unclear which order "
+            f"the mask follows. {remedy}"
+        )

@@ -83,7 +83,7 @@ def held_weights(weights: np.ndarray) -> np.ndarray:
     flat = weights.reshape(*weights.shape[:2], -1, *weights.shape[4:])
     known = ~np.isnan(flat[..., 0, 0])
     own = np.where(known, np.arange(known.shape[2]), known.argmax(axis=2)[..., None])
-    draw, label = np.indices(known.shape[:2], sparse=True)
+    draw, label = np.ogrid[: len(known), : known.shape[1]]
     held = flat[draw[..., None], label[..., None], np.maximum.accumulate(own, axis=2)]
     return held.reshape(weights.shape)
 
@@ -92,7 +92,7 @@ def _filled(
     weights: np.ndarray, trials: xr.Dataset, model: ModelSettings, rng: Generator
 ) -> np.ndarray:
     unused = np.isnan(weights[:, :, :, 0, 0, 0]).all(axis=2)
-    weights[unused, 0, 0] = draw_unused(trials, model, unused.sum(), rng)
+    weights[unused, 0, 0] = draw_unused(trials, model, int(unused.sum()), rng)
     return held_weights(weights)
 
 

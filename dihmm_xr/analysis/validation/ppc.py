@@ -82,8 +82,8 @@ class PredictiveCheck:
         for name in present(result):
             for suffix, meaning in _PARTS.items():
                 result[name + suffix].attrs["description"] = meaning.format(STATISTICS[name])
-        return result.assign_coords(
-            **{dim: trials[dim].values for dim in ("stimulus", "option") if dim in result.dims},
+        levels = {dim: trials[dim].values for dim in ("stimulus", "option") if dim in result.dims}
+        return result.assign_coords(levels).assign_coords(
             mode=self._how.mode,
             animal=np.array(self._animals, object),
             verdict=("animal", np.array(verdicts, object)),
@@ -100,7 +100,7 @@ def check_animal(name: str, sources: Mapping[str, Source], how: Simulation) -> x
     runs = free_runs(trials, posterior, samples, how.coding, how.model, rng)
     batches = [measure(batch, trials, how.model) for batch in runs]
     own = {each: trials[each].values[None] for each in ("choice", "reward", "rt") if each in trials}
-    found = {}
+    found: dict[str, tuple] = {}
     for statistic, observed in measure(own, trials, how.model).items():
         simulated = np.concatenate([batch[statistic].values for batch in batches])
         summaries = summarise(observed.values[0], simulated, how.interval, rng)

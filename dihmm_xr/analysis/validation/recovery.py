@@ -71,7 +71,9 @@ def compare_with_truth(cohort: Cohort, store: Store) -> xr.Dataset:
 def recovery_table(result: xr.Dataset) -> pd.DataFrame:
     """A row for each simulated animal."""
     columns = result[["true_states", "found_states", "ari", "recovered"]].assign(
-        coverage=result["covered"] / result["intervals"], **result[["verdict", "sweeps"]].data_vars
+        coverage=result["covered"] / result["intervals"],
+        verdict=result["verdict"],
+        sweeps=result["sweeps"],
     )
     donors = [] if any(result["stimuli_of"].values) else ["stimuli_of"]
     return columns.drop_vars(["scenario", *donors]).to_dataframe().reset_index()
@@ -159,7 +161,9 @@ def _coords(cohort: Cohort, store: Store, owners: np.ndarray) -> dict:
 
 def _in_words(result: xr.Dataset) -> dict[str, str]:
     animals = counted(result.sizes["animal"], "simulated animal")
-    coverage = in_words(*(result[f"coverage{end}"] for end in ("", "_lower", "_upper")), ".1%")
+    coverage = in_words(
+        result["coverage"], result["coverage_lower"], result["coverage_upper"], ".1%"
+    )
     unconverged = result["animal"].values[result["verdict"].values == UNCONVERGED].tolist()
     return {
         "title": f"Recovery ({animals}, {len(unconverged)} unconverged)",

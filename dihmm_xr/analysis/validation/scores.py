@@ -93,7 +93,7 @@ def _by_fit(scored: Scored, like: xr.Dataset) -> dict[str, xr.DataArray]:
 
 
 def _in_words(result: xr.Dataset) -> dict[str, str]:
-    best = result.isel(variant=int(result["score"].argmin("variant")))  # type: ignore[arg-type]
+    best = result.isel(variant=result["score"].values.argmin())
     summary = (
         f"On {counted(result.sizes['hidden'], 'hidden choice')}, {BASE} scores "
         f"{result['score'].sel(variant=BASE):.4f} nats a trial; lower is better."

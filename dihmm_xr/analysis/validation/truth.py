@@ -5,9 +5,11 @@ import xarray as xr
 from numpy.random import Generator
 
 from dihmm_xr.analysis.validation.scenarios import CURVE_FEATURES, Scenario
+from dihmm_xr.kernels.model import DRIFT, INITIAL, KNOT
 from dihmm_xr.posterior.predictions import Design, output_probabilities
+from dihmm_xr.sampling.translation import Translation
 from dihmm_xr.schema.draws import knot_starts
-from dihmm_xr.schema.trials import choice_outputs, option_names
+from dihmm_xr.schema.trials import choice_outputs, responded
 from dihmm_xr.settings.model import ModelSettings
 
 LEARNING_STEP = 0.0311**0.5  # a session, as in the paper
@@ -25,64 +27,49 @@ def draw_weights(
     rng: Generator,
 ) -> np.ndarray:
     """The weights on each trial, over (trial, output, feature)."""
-    design = Design.of(trials, knot_starts(trials, model))
+    design, translation = Design.of(trials, knot_starts(trials, model)), _translation(trials, model)
     if scenario.drift == "prior":
-        variances = _prior_variances(trials, model)[:, None] * _scales(trials, model)[:, None]
-        weights = _walk(design, trial_state, variances, rng)
-    else:
-        weights = _first_weights(scenario, trials, design, model, rng)[trial_state]
-        weights = _drifted(weights, scenario, design, trial_state, rng)
-    return _centred(weights, trials, model)
+        steps = _walk(design, trial_state, translation.prior().variances, rng)
+        return _as_outputs(steps, translation)
+    weights = _first_weights(scenario, trials, design, model, rng)[trial_state]
+    weights = _drifted(weights, scenario, design, trial_state, rng)
+    if (count := design.num_options) > 2:
+        weights[:, :count] -= weights[:, :count].mean(axis=1, keepdims=True)
+    return weights + translation.first_mean()
 
 
 def draw_unused(trials: xr.Dataset, model: ModelSettings, count: int, rng: Generator) -> np.ndarray:
     """Weights of labels that no trial has, from the prior, over (label, output, feature)."""
-    spread = np.sqrt(model.initial_variance * _scales(trials, model))[:, None]
-    weights = spread * rng.normal(size=(count, len(spread), trials.sizes["feature"]))
-    return _centred(weights, trials, model)
+    translation = Translation(trials, model)
+    spread = np.sqrt(translation.prior().variances[INITIAL])
+    # One more, since the sampler's layout cannot be empty.
+    return _as_outputs(rng.normal(0, spread, (count + 1, len(spread))), translation)[:count]
 
 
-def _centred(weights: np.ndarray, trials: xr.Dataset, model: ModelSettings) -> np.ndarray:
-    """The options' weights sum to 0, and the times lie about the animal's own."""
-    if (count := len(option_names(trials))) > 2:
-        weights[:, :count] -= weights[:, :count].mean(axis=1, keepdims=True)
-    if model.reaction_times:
-        weights[:, -1, trials["feature"].values == "bias"] += _typical_log_time(trials)
-    return weights
+def _translation(trials: xr.Dataset, model: ModelSettings) -> Translation:
+    """Simulated times lie about the real animal's; without any, about 1, or well inside a limit."""
+    if "rt" not in trials or not (trials["rt"].values[responded(trials)] > 0).any():
+        typical = 1.0 if model.rt_timeout is None else model.rt_timeout / 10
+        trials = trials.assign(rt=("trial", np.full(trials.sizes["trial"], typical)))
+    return Translation(trials, model)
 
 
-def _choice_scale(num_options: int) -> float:
-    """The variance of an output's weights, as a multiple of the one that the settings state."""
-    return 1.0 if num_options == 2 else 0.5
-
-
-def _scales(trials: xr.Dataset, model: ModelSettings) -> np.ndarray:
-    count = len(option_names(trials))
-    choice = [_choice_scale(count)] * choice_outputs(count)
-    return np.array(choice + [model.rt_variance_ratio] * model.reaction_times)
-
-
-def _prior_variances(trials: xr.Dataset, model: ModelSettings) -> np.ndarray:
-    """Over (step, feature): of the first weights, between sessions, and at a knot."""
-    names = trials["feature"].values
-    first, drift, knot = (
-        np.array([given.get(name, 0) if isinstance(given, dict) else given for name in names])
-        for given in (model.initial_variance, model.drift_variance, model.knot_variance)
-    )
-    return np.stack([first, drift, knot * (drift > 0)])
+def _as_outputs(weights: np.ndarray, translation: Translation) -> np.ndarray:
+    """From the sampler's own (any, weight) to (any, output, feature)."""
+    return translation.weights(weights[None, None], np.arange(len(weights) + 1))[0, 0, :, 0]
 
 
 def _walk(
     design: Design, trial_state: np.ndarray, variances: np.ndarray, rng: Generator
 ) -> np.ndarray:
-    """A state steps in the sessions that use it. `variances` are over (step, output, feature)."""
+    """A state steps in the sessions that use it. `variances` are over (kind of step, ...)."""
     weights = np.empty((len(trial_state), *variances.shape[1:]))
     cells = np.stack([design.session, design.knot], axis=1)
     for state in np.unique(trial_state):
         own = trial_state == state
         used = np.isin(design.session, design.session[own])
         places, index = np.unique(cells[used], axis=0, return_inverse=True)
-        step = np.append(0, np.where(places[1:, 1] == 0, 1, 2))
+        step = np.append(INITIAL, np.where(places[1:, 1] == 0, DRIFT, KNOT))
         weights[own] = rng.normal(0, np.sqrt(variances[step])).cumsum(axis=0)[index[own[used]]]
     return weights
 
@@ -94,7 +81,7 @@ def _drifted(
         return weights
     if scenario.drift == "walk":
         variances = np.zeros((3, *weights.shape[1:]))
-        variances[1] = WALK_VARIANCE
+        variances[DRIFT] = WALK_VARIANCE
         return weights + _walk(design, trial_state, variances, rng)
     time = design.session.astype(float)
     if scenario.drift == "learning_by_trial":
@@ -124,15 +111,11 @@ def _far_apart(count: int, design: Design, rng: Generator) -> np.ndarray:
     probes = design.features[rng.integers(len(design.features), size=_PROBES)].T
     candidates = rng.normal(size=(_CANDIDATES, choice_outputs(design.num_options), len(probes)))
     size = np.sqrt(((candidates @ probes) ** 2).mean(axis=(1, 2), keepdims=True))
-    candidates *= _DRIVE_SIZE * _choice_scale(design.num_options) ** 0.5 / np.maximum(size, 0.1)
+    # The log odds between two of several options are the difference of two drives.
+    candidates *= _DRIVE_SIZE / np.sqrt(min(candidates.shape[1], 2)) / np.maximum(size, 0.1)
     choices = output_probabilities(candidates @ probes, design.num_options)
     chosen, distance = [0], np.full(_CANDIDATES, np.inf)
     while len(chosen) < count:
         distance = np.minimum(distance, np.abs(choices - choices[chosen[-1]]).mean(axis=(1, 2)))
         chosen.append(int(distance.argmax()))
     return candidates[chosen]
-
-
-def _typical_log_time(trials: xr.Dataset) -> float:
-    times = trials["rt"].values if "rt" in trials else np.ones(1)
-    return float(np.log(np.median(times[times > 0]))) if (times > 0).any() else 0.0
