@@ -15,6 +15,7 @@ from itertools import islice
 from multiprocessing import resource_tracker
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from threading import Event, Thread
 
 import dask
 from dask.system import cpu_count
@@ -129,10 +130,10 @@ def map_tasks[Result](
     calls = [partial(function, *task) for task in tasks]  # Dask would search bare arguments.
     workers = min(workers or available_cpus(), len(calls))
     tally, results = _Tally(len(calls), label, progress), {}
-    with ExitStack() as stack:
+    with tally.ticking(), ExitStack() as stack:
         if client is None and workers > 1:
             client = stack.enter_context(local_client(workers))
-        ended = _run_here(calls) if client is None else _run_on(client, calls, warm_up, tally)
+        ended = _run_here(calls) if client is None else _run_on(client, calls, warm_up)
         for index, result in stack.enter_context(closing(ended)):
             results[index] = result
             if done is not None:
@@ -148,9 +149,25 @@ class _Tally:
         self._total, self._label, self._shown = total, label, shown
         self._began, self._count, self._due = time.monotonic(), 0, _FIRST_LINE_SECONDS
 
+    @contextmanager
+    def ticking(self) -> Iterator[None]:
+        """Write the lines from a thread, so that they also come during one long task."""
+
+        def tick() -> None:
+            while not ended.wait(_POLL_SECONDS):
+                self.show()
+
+        ended = Event()
+        Thread(target=tick, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+
     def add(self) -> None:
         self._count += 1
-        self.show(is_last=self._count == self._total)
+        if self._count == self._total:
+            self.show(is_last=True)
 
     def show(self, is_last: bool = False) -> None:
         elapsed = time.monotonic() - self._began
@@ -168,11 +185,10 @@ def _run_on[Result](
     client: Client,
     calls: Sequence[Callable[[], Result]],
     warm_up: Callable[[], object] | None,
-    tally: _Tally,
 ) -> Generator[tuple[int, Result]]:
     """Only a few tasks are on the cluster at once, so that it never holds all their arguments."""
     if warm_up is not None and calls:
-        list(_run_on(client, [warm_up], None, tally))
+        list(_run_on(client, [warm_up], None))
     waiting, pending, ended = enumerate(calls), dict[Future, int](), SimpleQueue[Future]()
     try:
         while True:
@@ -184,7 +200,6 @@ def _run_on[Result](
             with suppress(Empty):
                 future = ended.get(timeout=_POLL_SECONDS)
                 yield pending.pop(future), future.result()
-            tally.show()
     except KilledWorker:
         raise DihmmError("A task ended several workers in a row. They may lack memory.") from None
     finally:

@@ -1,4 +1,5 @@
 import operator
+from threading import Event
 
 import pytest
 
@@ -36,6 +37,13 @@ def test_progress_is_plain_lines(place, monkeypatch, capsys):
     assert capsys.readouterr().err.endswith("] 2 of 2 folds done\n")
     map_tasks(abs, [(1,), (2,)], progress=False, **place)
     assert not capsys.readouterr().err
+
+
+def test_a_line_also_comes_during_a_task(monkeypatch):
+    written = Event()
+    monkeypatch.setattr(cluster, "_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(cluster._Tally, "show", lambda *_, **__: written.set())
+    assert map_tasks(written.wait, [(60,)], workers=1) == [True]
 
 
 def test_a_client_and_workers_are_refused_together(client):
