@@ -65,7 +65,7 @@ class Analyses:
         """The same analyses with modes and states found anew from some of the chains.
 
         What two halves of the chains agree on does not hang on the chains' convergence. This
-        reads their draws, which takes about a second an animal, and changes nothing in the store.
+        reads their draws, which takes a second or two an animal, and changes nothing in the store.
 
         Parameters
         ----------
