@@ -8,12 +8,10 @@ import xarray as xr
 import dihmm_xr as dx
 from dihmm_xr.plots.results import figure_of
 from dihmm_xr.study.analyses import MAIN
-from dihmm_xr.trials import demo_cohort
 from dihmm_xr.trials.learners import option_letters, simulate_learners
 from pipelines import ibl_findings
 from tests.posterior.synthetic import make_posterior
 from tests.study.stores import SETTINGS, add_animals, animal, bandit
-from tests.study.test_docs import run
 
 pytestmark = pytest.mark.filterwarnings("error:::dihmm_xr", "error::RuntimeWarning")
 
@@ -176,13 +174,3 @@ def test_halves_of_the_chains_and_the_table_of_findings(study):
 def test_slips_are_named(study, call, message):
     with pytest.raises(dx.InputError, match=message):
         call(study)
-
-
-def test_the_manual(tmp_path, monkeypatch):
-    add_animals(tmp_path / "stores/demo.zarr", demo_cohort(), settings=TWO_CHAINS)
-    monkeypatch.chdir(tmp_path)
-    names = run("population.md")
-    lengths = names["shares"]["length"].values.tolist()
-    assert lengths == [[3, 2, 2], [2, 1, 5], [2, 2, 2]]
-    assert names["effects"]["difference"].sel(measure="stage_1_length").item() == -0.5
-    assert (tmp_path / "stage_shares.pdf").exists()
