@@ -13,7 +13,7 @@ from typing import Any
 import dihmm_xr as dx
 from dihmm_xr.cli.validate import show
 
-SEED = 2025  # Chosen before the scenarios were first fitted, and used for nothing else.
+SEED = 2025  # Fixed before the run that docs/validation.md reports, and used for nothing else.
 CHECKS: dict[str, dict[str, Any]] = {
     "states": {},
     "coverage": {"scenarios": "prior", "repeats": 40, "max_sweeps": 1024},

@@ -23,7 +23,11 @@ def cv(result: xr.Dataset) -> Figure:
     bar_x, bar_y = strokes(ends, rows[:, None])
     marks = [
         uprights([0], (-1, len(rows)), GREY),
-        *([_animal_dots(gaps, result["animal"].values)] if gaps.shape[1] > 1 else []),
+        *(
+            [_animal_dots(gaps, result["animal"].values)]
+            if gaps.shape[1] > 1 and gaps.any()
+            else []
+        ),
         Mark("line", bar_x, bar_y, INK, size=2, label="±2 paired errors"),
         Mark("dots", difference, rows, INK, size=8, label="All hidden choices"),
     ]
@@ -34,6 +38,8 @@ def cv(result: xr.Dataset) -> Figure:
 
 def _animal_dots(gaps: np.ndarray, names: np.ndarray) -> Mark:
     rows = np.arange(len(gaps))[:, None] + np.linspace(0.18, 0.36, len(names))
+    differs = gaps.any(axis=1)  # The base's own dots would all lie at 0.
+    rows, gaps = rows[differs], gaps[differs]
     text = names.tolist() * len(gaps)
     return Mark(
         "dots", gaps.ravel(), rows.ravel(), series(2), text=text, size=4, label="One animal"
