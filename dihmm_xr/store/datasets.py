@@ -1,9 +1,12 @@
 """Datasets as Zarr groups that xarray can open: checksummed, and read strictly."""
 
+import json
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -13,10 +16,12 @@ import zarr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 from zarr.codecs import ZstdCodec
+from zarr.core.buffer import cpu
+from zarr.core.metadata import ArrayV3Metadata
 from zarr.storage import MemoryStore, StorePath
 
 from dihmm_xr.errors import StoreError
-from dihmm_xr.store.files import Attributes, Files
+from dihmm_xr.store.files import METADATA, Attributes, Files
 from dihmm_xr.store.names import path_parts
 
 type Backing = Literal["dask", "lazy", "memory"]
@@ -37,27 +42,49 @@ def create_array(
     attributes: Attributes,
 ) -> zarr.Array:
     """Create an array whose every chunk gets written, so that a missing one is a lost one."""
-    # Made in memory: in an object store, Zarr spends several requests on clearing the path.
+    grid = {"chunk_shape": [max(int(size), 1) for size in chunks]}
+    own: dict[str, Any] = {
+        "shape": list(sizes.values()),
+        "chunk_grid": {"name": "regular", "configuration": grid},
+        "dimension_names": [str(dim) for dim in sizes],
+        "attributes": attributes,
+    }
+    metadata = ArrayV3Metadata.from_dict(_metadata_for(dtype) | own)
+    files.write_metadata(path, metadata.to_buffer_dict(cpu.buffer_prototype)[METADATA].to_bytes())
+    place = StorePath(files.zarr_store(path))
+    return zarr.Array(zarr.AsyncArray(metadata, place, {"write_empty_chunks": True}))
+
+
+@cache
+def _metadata_for(dtype: np.dtype) -> dict[str, Any]:
+    """What arrays of one type share. Zarr takes longer to work it out than to write an array."""
     blank = zarr.create_array(
         MemoryStore(),
-        shape=tuple(sizes.values()),
+        shape=(1,),
         dtype=str if dtype.kind in "OUT" else dtype,
-        chunks=tuple(max(int(size), 1) for size in chunks),
         compressors=_COMPRESSOR,
         # For readers that are not strict: 0 would pass for a label or a weight.
         fill_value={"i": -1, "f": np.nan}.get(dtype.kind),
-        dimension_names=[str(dim) for dim in sizes],
     )
-    metadata: Any = blank.metadata
-    place = StorePath(files.zarr_store(path))
-    array = zarr.Array(zarr.AsyncArray(metadata, place, {"write_empty_chunks": True}))
-    return array.update_attributes(attributes)  # which writes the metadata
+    return blank.metadata.to_dict()
 
 
 def open_array(files: Files, path: str) -> zarr.Array:
     """Open an array for which a missing chunk is an error."""
-    array = zarr.open_array(files.zarr_store(path, read_only=True), mode="r", zarr_format=3)
-    return array.with_config({"read_missing_chunks": False})
+    return _array_at(files, path, *files.read_metadata([path]))
+
+
+def _array_at(files: Files, path: str, metadata: bytes | None) -> zarr.Array:
+    if metadata is None:
+        raise FileNotFoundError("no such array")
+    place = StorePath(files.zarr_store(path, read_only=True))
+    return zarr.Array(zarr.AsyncArray(_parsed(metadata), place, {"read_missing_chunks": False}))
+
+
+@lru_cache(maxsize=1024)
+def _parsed(metadata: bytes) -> ArrayV3Metadata:
+    """Parsing takes longer than reading a small array, and many arrays of a store are alike."""
+    return ArrayV3Metadata.from_dict(json.loads(metadata))
 
 
 def write_dataset(files: Files, path: str, dataset: xr.Dataset) -> None:
@@ -151,11 +178,16 @@ def read_dataset(
             raise FileNotFoundError("no such group")
         contents = attributes.pop(_CONTENTS)
         attributes.pop("coordinates", None)
-    coords = contents["coords"]
+        coords = contents["coords"]
+        parts = {
+            name: part
+            for name, part in contents["arrays"].items()
+            if variables is None or name in variables or name in coords
+        }
+        found = source.files.read_metadata([f"{source.path}/{part}" for part in parts.values()])
     arrays = {
-        name: _StrictArray(source, part)
-        for name, part in contents["arrays"].items()
-        if variables is None or name in variables or name in coords
+        name: _StrictArray(source, part, metadata)
+        for (name, part), metadata in zip(parts.items(), found, strict=True)
     }
     dims = {dim for name, array in arrays.items() if name not in coords for dim in array.dims}
     if variables is not None:
@@ -178,10 +210,11 @@ def read_dataset(
 class _StrictArray:
     """What Dask slices: a Zarr array that gives the stored numbers or a StoreError."""
 
-    def __init__(self, source: Source, part: str) -> None:
+    def __init__(self, source: Source, part: str, metadata: bytes | None) -> None:
         self._source, self._part = source, part
-        with source.reading(part):
-            self._array = open_array(source.files, f"{source.path}/{part}")
+        # The metadata was checked to be current when it was read.
+        with replace(source, check_current=None).reading(part):
+            self._array = _array_at(source.files, f"{source.path}/{part}", metadata)
         self.dims = tuple(getattr(self._array.metadata, "dimension_names", None) or ())
         self.shape, self.ndim = self._array.shape, self._array.ndim
         self.dtype = np.dtype(object) if self._array.dtype.kind == "T" else self._array.dtype
@@ -200,7 +233,7 @@ class _StrictArray:
             data = indexing.LazilyIndexedArray(_OnDemand(self))
         else:
             data = self._chunked() if backing == "dask" else self[...]
-        return xr.Variable(self.dims, data, dict(self._array.attrs))
+        return xr.Variable(self.dims, data, deepcopy(self._array.metadata.attributes))
 
     def _chunked(self) -> Any:
         import dask.array

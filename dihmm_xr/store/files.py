@@ -68,11 +68,12 @@ class Files:
 
     def read_groups(self, paths: Sequence[str]) -> list[Attributes | StoreError | None]:
         """Each group's attributes: None for a missing group, an error for a damaged one."""
-        keys = [_metadata_key(path) for path in paths]
-        return [
-            self._attributes(key, content)
-            for key, content in zip(keys, self._read(keys), strict=True)
-        ]
+        found = zip(paths, self.read_metadata(paths), strict=True)
+        return [self._attributes(_metadata_key(path), content) for path, content in found]
+
+    def read_metadata(self, paths: Sequence[str]) -> list[bytes | None]:
+        """The metadata of groups or arrays as it is stored, or None; in one round of requests."""
+        return self._read([_metadata_key(path) for path in paths])
 
     def read_group(self, path: str) -> Attributes | None:
         """A group's attributes, or None if there is no such group."""
@@ -83,8 +84,11 @@ class Files:
 
     def write_group(self, path: str, attributes: Attributes) -> None:
         """Create a group or replace its attributes."""
-        content = cpu.Buffer.from_bytes(_group_metadata(attributes))
-        self._wait(self.zarr_store().set(_metadata_key(path), content))
+        self.write_metadata(path, _group_metadata(attributes))
+
+    def write_metadata(self, path: str, content: bytes) -> None:
+        """Create a group or an array, or replace its metadata."""
+        self._wait(self.zarr_store().set(_metadata_key(path), cpu.Buffer.from_bytes(content)))
 
     def create_group(self, path: str, attributes: Attributes) -> None:
         """Create a group unless it exists. Of writers that race, exactly one succeeds."""
