@@ -13,13 +13,14 @@ from dihmm_xr.posterior.outputs import without_knots
 from dihmm_xr.posterior.sessions import summarise_sessions
 from dihmm_xr.schema.draws import EXTRAS, recorded
 from dihmm_xr.schema.states import ENDS, UNASSIGNED
+from dihmm_xr.schema.trials import JOIN_KEYS
 from dihmm_xr.store import Store
 from dihmm_xr.study.animal import load_summaries
 from dihmm_xr.study.outputs import claim, is_ours
 from dihmm_xr.study.selection import animal_names
 from dihmm_xr.study.selectors import Selector
 from dihmm_xr.study.summary import animal_table
-from dihmm_xr.trials import trial_table, write_csv
+from dihmm_xr.trials.spreadsheet import append_csv, carried_columns, trial_table
 
 # Each table's first columns. They also tell an earlier export from a file of the user's.
 COLUMNS = {
@@ -79,9 +80,11 @@ def _write_tables(
     animals = animal_table(store, None if everyone else names)
     stored = {name: store.read(name, "trials", dask=False) for name in names}
     # Animals may carry different columns, and the header has to know them all.
-    carried = [column for own in stored.values() for column in trial_table(own.head(trial=0), "")]
+    carried = [*JOIN_KEYS, *(column for own in stored.values() for column in carried_columns(own))]
     for name in names:
-        trials, states = stored.pop(name).load(), load_summaries(store, name, mode)
+        own = stored.pop(name)
+        trials = own.drop_dims("feature").load()
+        states = load_summaries(store, name, mode)
         marks = {"animal": name, "verdict": store.records[name].verdict}
         _append(_trials(name, trials, states).assign(**marks), folder, "trials", carried)
         _append(_sessions(trials, states).assign(**marks), folder, "sessions")
@@ -95,10 +98,7 @@ def _write_tables(
 def _append(rows: pd.DataFrame, folder: Path, kind: str, further: Sequence[str] = ()) -> None:
     """Add rows to a table, with an empty column for what they do not have, such as types."""
     columns = list(dict.fromkeys(["animal", *COLUMNS[kind], *further, *rows.columns]))
-    table, part = rows.reindex(columns=columns), folder / "part.csv"
-    with (folder / f"{kind}.csv").open("ab") as file:
-        repeated_header = write_csv(table.head(0), part).stat().st_size if file.tell() else 0
-        file.write(write_csv(table, part).read_bytes()[repeated_header:])
+    append_csv(rows.reindex(columns=columns), folder / f"{kind}.csv")
 
 
 def _trials(name: str, trials: xr.Dataset, states: xr.Dataset) -> pd.DataFrame:

@@ -22,6 +22,7 @@ PHASE_TRIALS = 200
 CRITERION, CRITERION_TRIALS = 0.8, 50
 EASY_CONTRAST = 0.5
 BIAS_TRIALS = 10
+_FEATURES = {size: float(squash(size, IBL_STEEPNESS)) for phase in PHASES for size in phase}
 
 
 class Shaping:
@@ -70,9 +71,9 @@ def run_session(rig: Shaping, weights: np.ndarray, miss_rate: float) -> Iterator
     """Each trial's side, contrast, response and probability of left, from its four weights."""
     kept, history = math.exp(-FeatureSettings().perseveration_decay), 0.0
     rig.start_session()
-    for left, right, perseveration, bias in weights:
+    for left, right, perseveration, bias in weights.tolist():
         side, contrast, p_left = rig.present()
-        logit = (right if side > 0 else left) * squash(contrast, IBL_STEEPNESS)
+        logit = (right if side > 0 else left) * _FEATURES[contrast]
         response = 1 if logit + perseveration * history + bias > rig.rng.logistic() else -1
         response *= rig.rng.random() >= miss_rate
         rig.record(side, contrast, response)

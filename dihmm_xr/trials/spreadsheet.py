@@ -1,6 +1,7 @@
 """Tables for people: trials as rows, and CSV files that are safe to open in a spreadsheet."""
 
 import os
+import re
 import uuid
 from pathlib import Path
 
@@ -14,14 +15,22 @@ from dihmm_xr.trials.cells import NUMBER
 from dihmm_xr.trials.dataset import split_animals
 
 # Where a spreadsheet would see a formula begin. With another list separator, it splits there too.
-_FORMULA = r"(^|[;\t\r\n])([ \"]*[=+\-@])"
+_FORMULA = re.compile(r"(^|[;\t\r\n])([ \"]*[=+\-@])")
+_NUMBER = re.compile(NUMBER, re.ASCII)
+
+
+def carried_columns(trials: xr.Dataset) -> list[str]:
+    """The names of the user's own columns."""
+    return [
+        str(name)
+        for name, variable in trials.variables.items()
+        if name not in TRIALS and name not in trials.coords and variable.dims == ("trial",)
+    ]
 
 
 def trial_table(trials: xr.Dataset, animal: str) -> pd.DataFrame:
     """One animal's trials: animal, session, trial, choice, the join keys and the user's columns."""
-    carried = [
-        name for name, array in trials.items() if name not in TRIALS and array.dims == ("trial",)
-    ]
+    further = (*JOIN_KEYS, *carried_columns(trials))
     words = np.array([*option_names(trials), ""], dtype=object)  # No response, -1, takes the last.
     first = {
         "animal": animal,
@@ -29,7 +38,7 @@ def trial_table(trials: xr.Dataset, animal: str) -> pd.DataFrame:
         "trial": trials["trial"].to_numpy(),
         "choice": words[trials["choice"].to_numpy()],
     }
-    return pd.DataFrame(first | {name: trials[name].to_numpy() for name in (*JOIN_KEYS, *carried)})
+    return pd.DataFrame(first | {name: trials[name].to_numpy() for name in further})
 
 
 def write_trials(trials: xr.Dataset, path: Path) -> Path:
@@ -59,16 +68,11 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
     The file appears whole or not at all.
     """
     target = Path(path).expanduser()
-    text = [name for name, dtype in frame.dtypes.items() if dtype.kind in "OSTU"]
-    inert = frame.copy(deep=False)
-    for name in text:
-        inert[name] = _inert(frame[name])
-    inert.columns = pd.Index(_inert(frame.columns.to_series()))
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            inert.to_csv(partial, index=False, lineterminator="\n")
+            append_csv(frame, partial)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
@@ -77,8 +81,20 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
     return target
 
 
+def append_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Add rows to a table, as `write_csv` writes them. Only a new file gets the header."""
+    inert = frame.copy(deep=False)
+    for name in (name for name, dtype in frame.dtypes.items() if dtype.kind in "OSTU"):
+        inert[name] = _inert(frame[name])
+    header = not path.exists() and [_inert_text(str(name)) for name in frame]
+    inert.to_csv(path, mode="a", header=header, index=False, lineterminator="\n")
+
+
 def _inert(column: pd.Series) -> np.ndarray:
     index, cells = pd.factorize(column.astype("str").fillna(""))
-    texts = pd.Series(cells).str.replace(r"\r\n?", "\n", regex=True)
-    guarded = texts.str.replace(_FORMULA, r"\1'\2", regex=True)
-    return guarded.where(~texts.str.fullmatch(NUMBER), texts).to_numpy(dtype=object)[index]
+    return np.array([_inert_text(cell) for cell in cells.tolist()], object)[index]
+
+
+def _inert_text(text: str) -> str:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text if _NUMBER.fullmatch(text) else _FORMULA.sub(r"\1'\2", text)
