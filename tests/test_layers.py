@@ -12,7 +12,7 @@ LAYERS = [
     *("cli", "study", "plots", "analysis", "context"),
     *("sampling", "posterior", "store", "trials", "kernels"),
 ]
-BASE = ["schema", "settings", "errors"]
+BASE = ["schema", "settings", "errors", "words"]
 
 
 def imports(layer):
@@ -25,7 +25,7 @@ def imports(layer):
 
 
 def test_every_package_is_a_layer():
-    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} | {"errors"} == {
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} | {"errors", "words"} == {
         *LAYERS,
         *BASE,
     }

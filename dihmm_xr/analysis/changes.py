@@ -4,15 +4,9 @@ import numpy as np
 import xarray as xr
 
 from dihmm_xr.analysis import lives, statistics
-from dihmm_xr.analysis.findings import (
-    TYPES,
-    NotApplicableError,
-    along,
-    described,
-    finding,
-    require_types,
-)
+from dihmm_xr.analysis.findings import NotApplicableError, along, described, finding, require_types
 from dihmm_xr.errors import InputError
+from dihmm_xr.schema.states import TYPES
 
 SLOW, SUDDEN = ("type 1", "type 2", "type 3"), ("type 1 to 2", "type 2 to 3")
 CHANGES = (SLOW[0], SUDDEN[0], SLOW[1], SUDDEN[1], SLOW[2])

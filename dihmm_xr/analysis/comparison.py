@@ -8,11 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from dihmm_xr.analysis import lives, statistics
-from dihmm_xr.analysis.findings import along, described, finding, in_words, listed
+from dihmm_xr.analysis.findings import along, described, finding, in_words
 from dihmm_xr.analysis.stages import count_sessions, stage_lengths
 from dihmm_xr.analysis.states import new_states
 from dihmm_xr.errors import InputError
 from dihmm_xr.settings.settings import suggestion
+from dihmm_xr.words import listing
 
 MAX_GROUPS = 20
 # The measure that counts the sessions before each stage.
@@ -73,9 +74,9 @@ def compare(
         result = result.merge(_arrivals(measures_of(population), member))
     result = finding(result, population, "compare", f"Groups by {by.name}", _in_words(result))
     ungrouped = population["animal"].values[~member.any("group").values].tolist()
-    note = f" Without a {by.name}, and left out: {listed(ungrouped)}." * bool(ungrouped)
+    note = f" Without a {by.name}, and left out: {listing(ungrouped)}." * bool(ungrouped)
     if alone := member["group"].values[member.sum("animal").values == 1].tolist():
-        note += f" With one animal, and so with no interval: {listed(alone)}."
+        note += f" With one animal, and so with no interval: {listing(alone)}."
     caveat = (result.attrs["caveat"] + note).strip()
     return result.assign_attrs(by=by.name, reference=groups[0], ungrouped=ungrouped, caveat=caveat)
 
@@ -107,7 +108,7 @@ def _check_groups(groups: list[str], animals: int, name: str) -> None:
         repr(group) for group in np.compress(folded.duplicated(keep=False), groups).tolist()
     ]:
         raise InputError(
-            f"The {name} is spelt in ways that differ only in case: {listed(alike)}. Give one "
+            f"The {name} is spelt in ways that differ only in case: {listing(alike)}. Give one "
             "group one spelling, or different groups different letters, and annotate again."
         )
     if len(groups) < 2:

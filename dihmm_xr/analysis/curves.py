@@ -8,17 +8,17 @@ from scipy import stats
 
 from dihmm_xr.analysis import lives
 from dihmm_xr.analysis.findings import (
-    TYPES,
     NotApplicableError,
     along,
-    counted,
     described,
     finding,
     require_animals,
     require_types,
 )
 from dihmm_xr.analysis.statistics import proportion
+from dihmm_xr.schema.states import TYPES
 from dihmm_xr.schema.trials import NO_RESPONSE
+from dihmm_xr.words import counted
 
 KINDS = ("1", "2 left", "2 right", "2 symmetric", "3")
 LEANINGS = ("left", "none", "right")

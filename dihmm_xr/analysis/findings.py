@@ -1,6 +1,6 @@
 """What the results of all population analyses have in common."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,7 @@ import xarray as xr
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.posterior.verdicts import FAILED, UNCONVERGED
-
-TYPES = (1, 2, 3)
-_MOST_NAMED = 5
+from dihmm_xr.words import counted, listing
 
 type Described = Mapping[str, tuple[xr.DataArray | float, str]]
 
@@ -56,7 +54,7 @@ def finding(
         analysis=analysis,
         title=f"{title} ({', '.join([counted(len(names), 'animal'), *doubts])})",
         summary=summary,
-        caveat=" ".join(f"{kind}: {listed(some)}." for kind, some in lists.items() if some),
+        caveat=" ".join(f"{kind}: {listing(some)}." for kind, some in lists.items() if some),
         unconverged=unconverged,
         failed=failed,
         unfinished=unfinished,
@@ -81,17 +79,6 @@ def require_animals(count: int, least: int, which: str) -> None:
 def along(dim: str, labels: Collection[Any]) -> xr.DataArray:
     """Labels as a new dimension, to broadcast or concatenate along."""
     return xr.DataArray(list(labels), {dim: list(labels)}, dim)
-
-
-def counted(count: int, noun: str) -> str:
-    """A number with its noun, as in "2 animals"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Sequence[Any]) -> str:
-    """The first few names."""
-    rest = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(map(str, names[:_MOST_NAMED])) + rest
 
 
 def in_words(estimate: Any, lower: Any, upper: Any, pattern: str = ".2f") -> str:

@@ -7,12 +7,13 @@ import xarray as xr
 from scipy import optimize, special, stats
 
 from dihmm_xr.analysis import statistics
-from dihmm_xr.analysis.findings import along, described, listed
+from dihmm_xr.analysis.findings import along, described
 from dihmm_xr.errors import InputError
 from dihmm_xr.schema.states import UNASSIGNED
 from dihmm_xr.schema.trials import NONE, RIGHT, option_names
 from dihmm_xr.settings.settings import suggestion
 from dihmm_xr.trials.levels import trial_levels
+from dihmm_xr.words import listing
 
 _STIMULUS_SIGNS = {"stimulus": 1, "stimulus_left": -1, "stimulus_right": 1}
 
@@ -31,7 +32,7 @@ def state_difference(
     parts = [usable & (trial_state == state) for state in states]
     for state, part in zip(states, parts, strict=True):
         if not part.any():
-            there = listed(np.unique(trial_state[usable]).tolist())
+            there = listing(np.unique(trial_state[usable]).tolist())
             raise InputError(
                 f"State {state!r} has no choices in these sessions. These do: {there}."
             )

@@ -7,10 +7,8 @@ import xarray as xr
 
 from dihmm_xr.analysis import statistics
 from dihmm_xr.analysis.findings import (
-    TYPES,
     NotApplicableError,
     along,
-    counted,
     described,
     finding,
     in_words,
@@ -18,6 +16,8 @@ from dihmm_xr.analysis.findings import (
     require_types,
 )
 from dihmm_xr.errors import InputError
+from dihmm_xr.schema.states import TYPES
+from dihmm_xr.words import counted
 
 _FINISHERS = "animals that reached stage 3"
 

@@ -6,9 +6,11 @@ import numpy as np
 import xarray as xr
 
 from dihmm_xr.analysis import lives, statistics
-from dihmm_xr.analysis.findings import TYPES, along, counted, described, finding, in_words
+from dihmm_xr.analysis.findings import along, described, finding, in_words
 from dihmm_xr.analysis.stages import count_sessions
 from dihmm_xr.errors import InputError
+from dihmm_xr.schema.states import TYPES
+from dihmm_xr.words import counted
 
 MAX_ONSET_BINS = 200
 TRIAL_SHARES = (0.02, 0.1, 0.2)

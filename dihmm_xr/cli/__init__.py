@@ -1,5 +1,7 @@
 """The `dihmm` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 from types import FrameType
@@ -60,6 +62,9 @@ def _options(
 def main() -> None:
     """Run the command line, with one message and no traceback for what the user can put right."""
     signal.signal(signal.SIGTERM, _terminate)
+    # Otherwise imports, and then the exit, search all the libraries' objects for garbage.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (DihmmError, OSError) as error:

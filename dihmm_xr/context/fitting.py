@@ -17,13 +17,14 @@ from dihmm_xr.context.keeping import identity, open_shelf
 from dihmm_xr.context.likelihood import Filter
 from dihmm_xr.context.models import agent_priors
 from dihmm_xr.errors import InputError
-from dihmm_xr.sampling.cluster import map_tasks
+from dihmm_xr.sampling.mapping import map_tasks
 from dihmm_xr.schema.trials import JOIN_KEYS, TRIALS
 from dihmm_xr.schema.variable import labelled
 from dihmm_xr.settings import Settings
 from dihmm_xr.settings.context import check_felt_reward
 from dihmm_xr.store import open_store
 from dihmm_xr.store.files import Location
+from dihmm_xr.words import listing
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -131,8 +132,7 @@ def _fittable(trials: Any, settings: Settings, progress: bool) -> Animals:
         values = {key: own[key].to_numpy() for key in ("choice", "trial_session", *JOIN_KEYS)}
         coords = {dim: own[dim].to_numpy() for dim in ("trial", "option") if dim in own.coords}
         animals[name] = labelled(TRIALS, values | {"reward": rewards_of(own)}, coords)
-    reason = f"fewer than {MIN_CHOICES} choices with a known outcome: {', '.join(short[:10])}"
-    reason += ", ..." if len(short) > 10 else "."
+    reason = f"fewer than {MIN_CHOICES} choices with a known outcome: {listing(short)}."
     if not animals:
         raise InputError(f"Every animal has {reason}")
     if short and progress:

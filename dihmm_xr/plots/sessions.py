@@ -7,7 +7,6 @@ from itertools import cycle
 import numpy as np
 import xarray as xr
 
-from dihmm_xr.analysis.levels import seen_levels
 from dihmm_xr.plots import colours
 from dihmm_xr.plots.axes import SHARE_TICKS, counting_axis, log_axis, stimulus_axis, trial_places
 from dihmm_xr.plots.marks import Axis, Figure, Mark, Marker, Panel, strokes
@@ -15,6 +14,7 @@ from dihmm_xr.posterior.predictions import Design, knots_of
 from dihmm_xr.schema.draws import TIME_OUTPUT
 from dihmm_xr.schema.states import UNASSIGNED
 from dihmm_xr.schema.trials import NO_RESPONSE, NONE, option_names
+from dihmm_xr.trials.levels import seen_levels
 
 WIDTH = 940
 # A state with no trial in the session is drawn if some trial is at least this connected to it.

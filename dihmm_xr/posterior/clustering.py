@@ -62,10 +62,11 @@ def cluster_states(
     ).assign_attrs(as_attrs(settings))
 
 
-def check_mode(mode: int, num_modes: int | None) -> None:
+def check_mode(mode: int, num_modes: int | None, animal: str = "") -> None:
     """Refuse a mode that the animal is known not to have."""
     if num_modes is not None and not (np.isscalar(mode) and mode in range(1, num_modes + 1)):
-        raise InputError(f"There is no mode {mode!r}: choose one from 1 to {num_modes}.")
+        whose = f"Animal {animal!r}: " if animal else ""
+        raise InputError(f"{whose}There is no mode {mode!r}: choose one from 1 to {num_modes}.")
 
 
 def as_mask(draws: xr.DataArray, like: xr.DataArray) -> xr.DataArray:

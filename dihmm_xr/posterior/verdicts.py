@@ -7,7 +7,6 @@ CONVERGED_ESS = 400
 FAIR_RHAT = 1.05
 
 ADVICE = {
-    CONVERGED: "The chains agree, and there are enough draws for intervals. Nothing to do.",
     FAIR: (
         f"The chains agree as well as the paper asks (R-hat at most {FAIR_RHAT}), but intervals "
         "and the shares of modes are rough. To sharpen them, repeat the fit with a larger "
@@ -17,7 +16,7 @@ ADVICE = {
         "The chains disagree or are too short, so another seed may give other states. Before "
         "relying on them, repeat the fit with a larger --max-sweeps: it continues the same chains."
     ),
-    FAILED: "The fit stopped with an error. Remove its cause and repeat the fit.",
+    "interrupted": "The same fit command resumes from the last block.",
 }
 
 # Passing labels of a few trials fill the last place now and then. When most draws have no label

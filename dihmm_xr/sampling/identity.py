@@ -11,6 +11,7 @@ import xarray as xr
 from dihmm_xr.settings import Settings
 from dihmm_xr.settings.model import ModelSettings
 from dihmm_xr.store import Record
+from dihmm_xr.words import counted
 
 _SAMPLER_READS = ("choice", "features", "feature", "trial_session")
 _STATES_READ = ("stimulus", "curve_features", "easy", "curve_answer")
@@ -80,8 +81,7 @@ def same_chains(stored: Record, wanted: Record) -> bool:
 
 
 def _size(record: Record) -> str:
-    sessions = "session" if record.num_sessions == 1 else "sessions"
-    return f"{record.num_trials:,} trials in {record.num_sessions} {sessions}"
+    return f"{record.num_trials:,} trials in {counted(record.num_sessions, 'session')}"
 
 
 def _digest(trials: xr.Dataset, names: Iterable[str]) -> str:

@@ -12,6 +12,7 @@ from dihmm_xr.settings import Settings
 from dihmm_xr.settings.sampler import SamplerSettings
 from dihmm_xr.store import Record, Store, layout
 from dihmm_xr.store.names import fold, path_parts
+from dihmm_xr.words import listing
 
 _MOST_LISTED = 8
 
@@ -101,8 +102,7 @@ def refuse_changes(store: Store, jobs: list[Job], shared: list[str], update: boo
             f"{store.location} was fitted with other settings:{_listed(shared)}\n"
             "All animals of a store share their settings. Use the store's, or fit into a new "
             "store, or refit all of its animals with --update. These are not in the data: "
-            f"{', '.join(others[:_MOST_LISTED])}{', ...' if len(others) > _MOST_LISTED else ''}. "
-            "Nothing was changed."
+            f"{listing(others)}. Nothing was changed."
         )
     differences = shared + _by_animal({job.name: job.changes for job in jobs}, shared)
     if differences and not update:

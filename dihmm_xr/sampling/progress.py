@@ -15,6 +15,7 @@ from dihmm_xr.posterior.verdicts import CONVERGED_ESS
 from dihmm_xr.sampling import blocks
 from dihmm_xr.sampling.animal import AnimalFit
 from dihmm_xr.sampling.summary import diagnostics, duration
+from dihmm_xr.words import clock
 
 LOG_SECONDS = 30.0
 
@@ -85,8 +86,7 @@ class Progress:
         return f"{self._clock()} {done} of {len(self._fits)} animals done{estimate}"
 
     def _clock(self) -> str:
-        minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
-        return f"[{minutes}:{seconds:02}]"
+        return clock(time.monotonic() - self._began)
 
 
 def seconds_left(

@@ -8,15 +8,10 @@ from collections.abc import Iterable, Sequence
 
 from dihmm_xr.posterior import verdicts
 from dihmm_xr.store import Record
+from dihmm_xr.words import listing
 
 _HEADINGS = ("animal", "verdict", "trials", "states", "R-hat", "ESS", "sweeps", "CPU")
 _SIDES = "<<>>>>>>"
-_MOST_NAMED = 8
-_ADVICE = {
-    verdicts.FAIR: verdicts.ADVICE[verdicts.FAIR],
-    verdicts.UNCONVERGED: verdicts.ADVICE[verdicts.UNCONVERGED],
-    "interrupted": "The same fit command resumes from the last block.",
-}
 
 
 def print_summary(records: Sequence[Record]) -> None:
@@ -30,7 +25,7 @@ def notes(records: Sequence[Record]) -> list[str]:
     for record in records:
         for note in _notes(record):
             concerned[note].append(record.name)
-    return [f"{kind} ({_named(names)}). {text}" for (kind, text), names in concerned.items()]
+    return [f"{kind} ({listing(names)}). {text}" for (kind, text), names in concerned.items()]
 
 
 def duration(seconds: float) -> str:
@@ -75,21 +70,14 @@ def _wrapped(note: str) -> str:
 
 
 def _standing(record: Record) -> str:
-    standing = str(record.verdict if record.finished else record.status)
-    return f"{standing}; refit {record.refit.status}" if record.refit else standing
+    return record.standing + (f"; refit {record.refit.status}" if record.refit else "")
 
 
 def _notes(record: Record) -> Iterable[tuple[str, str]]:
     for fit in filter(None, (record, record.refit)):
-        standing = str(fit.verdict if fit.finished else fit.status)
-        if text := fit.error or _ADVICE.get(standing):
-            yield standing.capitalize(), text
+        if text := fit.error or verdicts.ADVICE.get(fit.standing):
+            yield fit.standing.capitalize(), text
     if record.labels_full is not None:
         labels = record.settings["model"]["labels"]
         if advice := verdicts.crowding_advice(record.labels_full, labels):
             yield "Too few labels", advice
-
-
-def _named(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more

@@ -6,6 +6,7 @@ from dihmm_xr.schema.draws import DRAW, EXTRAS
 from dihmm_xr.schema.variable import Variable
 
 UNASSIGNED = 0
+TYPES = (1, 2, 3)
 CELL = ("session", "state")
 WEIGHT = ("knot", "output", "feature")
 ENDS = ("mean", "lower", "upper")

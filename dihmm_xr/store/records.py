@@ -49,6 +49,11 @@ class Record:
         return self.status == "finished"
 
     @property
+    def standing(self) -> str:
+        """The word that marks an animal wherever it is shown: its verdict, or why it has none."""
+        return str(self.verdict) if self.finished else self.status
+
+    @property
     def begun(self) -> bool:
         """Whether it is more than the name of an animal that was, or is, waiting its turn."""
         return bool(self.digests) or self.status == "damaged"

@@ -55,6 +55,11 @@ class Store:
         return self._index[0]
 
     @property
+    def finished(self) -> list[str]:
+        """The names of the animals that have a fit to read."""
+        return [name for name, record in self.records.items() if record.finished]
+
+    @property
     def parts(self) -> dict[str, str]:
         """Every animal's name as a path part, even if it has only a context fit."""
         return self._index[1]

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from dihmm_xr.analysis import changes, comparison, curves, stages, states
-from dihmm_xr.analysis.findings import NotApplicableError, counted
+from dihmm_xr.analysis.findings import NotApplicableError
 from dihmm_xr.errors import InputError
 from dihmm_xr.settings.settings import suggestion
 from dihmm_xr.store import Store
@@ -17,6 +17,7 @@ from dihmm_xr.study.animal import load_summaries
 from dihmm_xr.study.population import population, population_of_chains
 from dihmm_xr.study.selection import animal_names
 from dihmm_xr.study.selectors import Selector, as_text, plain, positions
+from dihmm_xr.words import counted
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -6,14 +6,9 @@ import xarray as xr
 from dihmm_xr.errors import InputError
 from dihmm_xr.schema.draws import MONITORED
 from dihmm_xr.schema.states import ENDS, STATES
-from dihmm_xr.store import Record, Store
+from dihmm_xr.store import Store
 
 RESULT_GROUPS = ("trials", "posterior", "sample_stats", "cooccupancy", "states", "state_map")
-
-
-def verdict_of(record: Record) -> str:
-    """The word that marks an animal wherever it is shown: its verdict, or why it has none."""
-    return str(record.verdict) if record.finished else record.status
 
 
 def read_tree(store: Store, name: str) -> xr.DataTree:
@@ -75,12 +70,11 @@ def _read_states(
 def _other_states(store: Store, name: str, mode: int, draws: xr.DataArray | None) -> xr.Dataset:
     from dihmm_xr.posterior.aggregate import states_of_draws, states_of_mode
     from dihmm_xr.posterior.arguments import settings_of
+    from dihmm_xr.posterior.clustering import check_mode
 
     trials, modes = (store.read(name, group, dask=False) for group in ("trials", "cooccupancy"))
     posterior = store.read(name, "posterior")
     if draws is not None:
         return states_of_draws(trials, posterior, draws, settings_of(modes))
-    try:
-        return states_of_mode(trials, posterior, modes, mode, settings_of(modes))
-    except InputError as error:
-        raise InputError(f"Animal {name!r}: {error}") from None
+    check_mode(mode, modes.sizes["mode"], name)
+    return states_of_mode(trials, posterior, modes, mode, settings_of(modes))

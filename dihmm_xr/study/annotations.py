@@ -8,6 +8,7 @@ import xarray as xr
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.store import Store
+from dihmm_xr.words import listing
 
 type Table = str | os.PathLike[str] | pd.DataFrame | dict[str, Any]
 
@@ -49,4 +50,4 @@ def with_annotations(dataset: xr.Dataset, store: Store) -> xr.Dataset:
 
 
 def _first(names: pd.Index) -> str:
-    return ", ".join(map(repr, names[:3])) + (", ..." if len(names) > 3 else "")
+    return listing(map(repr, names), 3)

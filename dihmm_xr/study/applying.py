@@ -14,7 +14,7 @@ from dihmm_xr.analysis.forecast.sessions import first_new_trial
 from dihmm_xr.analysis.forecast.start import Fit
 from dihmm_xr.errors import InputError
 from dihmm_xr.posterior.clustering import check_mode
-from dihmm_xr.sampling.cluster import map_tasks
+from dihmm_xr.sampling.mapping import map_tasks
 from dihmm_xr.schema.applied import APPLIED
 from dihmm_xr.schema.trials import RESERVED_WITH_OPTIONS, TRIALS
 from dihmm_xr.settings import Settings
@@ -23,7 +23,7 @@ from dihmm_xr.study.selection import animal_names
 from dihmm_xr.trials import read_trials, recode, split_animals
 from dihmm_xr.trials.carrying import carried_names
 from dihmm_xr.trials.dataset import RECORD, record_of
-from dihmm_xr.trials.table import count, listing
+from dihmm_xr.words import counted, listing
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -125,7 +125,7 @@ def _jobs(
             raise InputError(f"{fitted} was fitted with other features. Finish its refit first.")
         first, earlier = first_new_trial(fitted, fit.trials, animals[name])
         if earlier:
-            sessions = f"{count(len(earlier), 'session')} of {name} ({listing(earlier)})"
+            sessions = f"{counted(len(earlier), 'session')} of {name} ({listing(earlier)})"
             notes.append(f"Left out {sessions}: not fitted, but before the fit's last session.")
         if first < animals[name].sizes["trial"]:
             trials = _numbered_on(animals[name].isel(trial=slice(first, None)), fit.trials)
@@ -160,10 +160,7 @@ def _open_fit(store: Store, name: str, mode: int) -> Fit:
     trials, posterior, modes = (
         store.read(name, group, dask=False) for group in ("trials", "posterior", "cooccupancy")
     )
-    try:
-        check_mode(mode, modes.sizes["mode"])
-    except InputError as error:
-        raise InputError(f"Animal {name!r}: {error}") from None
+    check_mode(mode, modes.sizes["mode"], name)
     unused = [variable for variable in trials.data_vars if variable not in _COMPARED]
     trial_state = modes["mode_state"].sel(mode=mode).values
     settings = Settings(**store.records[name].settings)

@@ -13,7 +13,7 @@ from dihmm_xr.errors import InputError
 from dihmm_xr.plots.explorer import Explorer, Source
 from dihmm_xr.sampling.cluster import LOOPBACK
 from dihmm_xr.store import Store
-from dihmm_xr.study.animal import load_summaries, verdict_of
+from dihmm_xr.study.animal import load_summaries
 from dihmm_xr.study.selection import animal_names
 from dihmm_xr.study.shown import load_animal
 
@@ -44,7 +44,7 @@ def source_of(store: Store) -> Source:
     """The store's finished animals. The last few that were shown stay in memory."""
     of_mode: Callable[[str, int], xr.Dataset] = lru_cache(_KEPT)(partial(load_summaries, store))
     return Source(
-        {name: verdict_of(store.records[name]) for name in animal_names(store, None)},
+        {name: store.records[name].standing for name in animal_names(store, None)},
         lru_cache(_KEPT)(partial(load_animal, store)),
         lambda name, mode, draws: (
             of_mode(name, mode) if draws is None else load_summaries(store, name, draws=draws)

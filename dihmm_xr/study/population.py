@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from dihmm_xr.analysis.levels import seen_levels
 from dihmm_xr.errors import InputError
 from dihmm_xr.posterior.outputs import by_session
 from dihmm_xr.posterior.sessions import SESSION_INPUTS, summarise_sessions
@@ -14,7 +13,7 @@ from dihmm_xr.schema.states import UNASSIGNED
 from dihmm_xr.schema.variable import Variable, labelled
 from dihmm_xr.store import Store
 from dihmm_xr.store.datasets import Source, read_dataset
-from dihmm_xr.study.animal import verdict_of
+from dihmm_xr.trials.levels import seen_levels
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -61,7 +60,7 @@ def population_of_chains(
     store: Store, names: list[str], chains: list[int], client: "Client | None", workers: int | None
 ) -> xr.Dataset:
     """As `population`, with states found from some chains. The verdicts stay those of all."""
-    from dihmm_xr.sampling.cluster import map_tasks
+    from dihmm_xr.sampling.mapping import map_tasks
 
     count = min(store.records[name].settings["sampler"]["chains"] for name in names)
     if not chains or any(chain not in range(count) for chain in chains):
@@ -73,7 +72,7 @@ def population_of_chains(
 
 
 def _with_verdicts(summaries: xr.Dataset, store: Store) -> xr.Dataset:
-    verdicts = [verdict_of(store.records[name]) for name in summaries["animal"].values]
+    verdicts = [store.records[name].standing for name in summaries["animal"].values]
     return summaries.assign_coords(verdict=("animal", np.array(verdicts, object)))
 
 

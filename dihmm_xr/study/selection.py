@@ -15,7 +15,7 @@ from dihmm_xr.errors import InputError
 from dihmm_xr.posterior.outputs import by_output
 from dihmm_xr.posterior.psychometrics import curves
 from dihmm_xr.posterior.sessions import session_ids
-from dihmm_xr.schema.states import CELL, UNASSIGNED
+from dihmm_xr.schema.states import CELL, TYPES, UNASSIGNED
 from dihmm_xr.store import Store
 from dihmm_xr.study.animal import read_matched
 from dihmm_xr.study.selectors import (
@@ -28,8 +28,6 @@ from dihmm_xr.study.selectors import (
     positions,
     unknown,
 )
-
-TYPES = (1, 2, 3)
 
 
 @dataclass
@@ -84,7 +82,7 @@ def animal_names(store: Store, animal: Selector[str]) -> list[str]:
     """The finished animals that a selector stands for; naming any other is an error."""
     animal = as_text(animal, "animal")
     if isinstance(animal, slice | None):
-        finished = pd.Index([name for name, record in store.records.items() if record.finished])
+        finished = pd.Index(store.finished)
         ends = animal or slice(None)
         names = list(finished[finished.slice_indexer(ends.start, ends.stop, ends.step)])
     else:

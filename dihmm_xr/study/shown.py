@@ -7,7 +7,7 @@ from dihmm_xr.posterior.sessions import SESSION_INPUTS
 from dihmm_xr.schema.states import COOCCUPANCY
 from dihmm_xr.store import Store
 from dihmm_xr.study import summary
-from dihmm_xr.study.animal import load_summaries, verdict_of
+from dihmm_xr.study.animal import load_summaries
 
 
 def load_trials(store: Store, name: str) -> xr.Dataset:
@@ -26,7 +26,7 @@ def load_animal(store: Store, name: str) -> Animal:
     """A finished animal, with the states of its leading mode."""
     return Animal(
         name,
-        verdict_of(store.records[name]),
+        store.records[name].standing,
         summary.notices(store, [name]),
         load_trials(store, name),
         load_summaries(store, name),

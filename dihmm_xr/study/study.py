@@ -50,7 +50,7 @@ class Study:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.animals = [name for name, record in store.records.items() if record.finished]
+        self.animals = store.finished
 
     @property
     def settings(self) -> "Settings":

@@ -8,8 +8,8 @@ import pandas as pd
 
 from dihmm_xr.sampling.summary import notes
 from dihmm_xr.store import Record, Store
-from dihmm_xr.study.animal import verdict_of
 from dihmm_xr.study.annotations import annotations_of
+from dihmm_xr.words import counted
 
 _COLUMNS = {
     "animal": "str",
@@ -57,8 +57,8 @@ def notices(store: Store, names: Collection[str] | None = None) -> list[str]:
 
 def headline(store: Store) -> str:
     """How many animals there are, by verdict."""
-    counts = Counter(verdict_of(record) for record in store.records.values())
-    total = f"{counts.total():,} animal{'' if counts.total() == 1 else 's'}"
+    counts = Counter(record.standing for record in store.records.values())
+    total = counted(counts.total(), "animal")
     by_verdict = ", ".join(f"{count:,} {verdict}" for verdict, count in sorted(counts.items()))
     return f"{total}: {by_verdict}" if counts else total
 
@@ -89,7 +89,7 @@ def _row(record: Record) -> dict[str, object]:
     # A record cannot hold an infinite R-hat, which is that of chains too short or stuck apart.
     rhat = float("inf") if record.finished and record.rhat is None else record.rhat
     sizes = {"n_sessions": record.num_sessions, "n_trials": record.num_trials}
-    return row | sizes | {"animal": record.name, "verdict": verdict_of(record), "rhat": rhat}
+    return row | sizes | {"animal": record.name, "verdict": record.standing, "rhat": rhat}
 
 
 def _shown(store: Store) -> pd.DataFrame:

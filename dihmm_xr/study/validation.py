@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import xarray as xr
 from dask.tokenize import tokenize
 
-from dihmm_xr.analysis.findings import counted
 from dihmm_xr.analysis.validation.cohort import simulate_cohort
 from dihmm_xr.analysis.validation.cv import CrossValidation, assign_folds
 from dihmm_xr.analysis.validation.folder import Folder
@@ -29,6 +28,7 @@ from dihmm_xr.study.selection import animal_names
 from dihmm_xr.study.selectors import Selector
 from dihmm_xr.study.study import Study, open_study
 from dihmm_xr.trials import describe_trials, read_trials, settings_of, write_csv
+from dihmm_xr.words import counted
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -16,7 +16,8 @@ from dihmm_xr.trials.joining import column_names
 from dihmm_xr.trials.names import ANIMAL_HINTS, RECOGNISED, key_of
 from dihmm_xr.trials.sources import frame_of
 from dihmm_xr.trials.sources.files import numbered, read_file, reading
-from dihmm_xr.trials.table import Findings, Source, listing
+from dihmm_xr.trials.table import Findings, Source
+from dihmm_xr.words import listing
 
 NAME_KEYS = (*RECOGNISED["animal"][0], *ANIMAL_HINTS)
 

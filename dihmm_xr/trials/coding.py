@@ -16,7 +16,8 @@ from dihmm_xr.trials.history import OF_REWARD
 from dihmm_xr.trials.measures import read_numbers
 from dihmm_xr.trials.names import find_column
 from dihmm_xr.trials.regressors import IBL_STEEPNESS
-from dihmm_xr.trials.table import Findings, Table, listing
+from dihmm_xr.trials.table import Findings, Table
+from dihmm_xr.words import listing
 
 # The prior suits features of about size 1. These bound what is left as it is.
 SMALLEST_PEAK, LARGEST_PEAK, LARGEST_RMS = 0.2, 20.0, 3.0

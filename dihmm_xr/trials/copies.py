@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dihmm_xr.trials.cells import as_labels
-from dihmm_xr.trials.table import Findings, Source, Table, count, run_starts
+from dihmm_xr.trials.table import Findings, Source, Table, run_starts
+from dihmm_xr.words import counted
 
 SWITCHES = 10  # Two sessions with this many changes of side are not alike by chance.
 SWITCHES_OF_A_PART = 30  # A part of a session has many more places to match by chance.
@@ -53,5 +54,5 @@ def check_repeats(table: Table, column: str, repeated: np.ndarray, findings: Fin
         )
     else:
         findings.notes.append(
-            f"{column} repeats that of the row before in {count(len(rows), 'row')}."
+            f"{column} repeats that of the row before in {counted(len(rows), 'row')}."
         )

@@ -8,7 +8,8 @@ from dihmm_xr.trials.measures import NO_STIMULUS, read_reward, read_rt, read_sti
 from dihmm_xr.trials.options import decode_options, read_option_stimulus, with_no_response
 from dihmm_xr.trials.roles import Roles
 from dihmm_xr.trials.sides import decode_sides
-from dihmm_xr.trials.table import Findings, Table, count, group_index, listing
+from dihmm_xr.trials.table import Findings, Table, group_index
+from dihmm_xr.words import counted, listing
 
 # A contradiction is a correlation this negative, and this many standard errors below 0.
 CORRELATION, STANDARD_ERRORS = -0.15, 5.0
@@ -99,7 +100,7 @@ def _check_agreement(
         claim = f"the reward does not follow whether the choice matches the {name}"
         _compare(table, choice == side, values["reward"] > 0, known, claim, remedy, findings)
     if reward is not None and (free := (choice == NONE) & (reward > 0)).any():
-        findings.notes.append(f"{count(free.sum(), 'trial')} had a reward but no response.")
+        findings.notes.append(f"{counted(free.sum(), 'trial')} had a reward but no response.")
 
 
 def _compare(

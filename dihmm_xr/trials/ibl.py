@@ -7,7 +7,8 @@ from dihmm_xr.settings.features import FeatureSettings
 from dihmm_xr.trials.cells import as_labels, as_numbers
 from dihmm_xr.trials.names import key_of
 from dihmm_xr.trials.regressors import IBL_STEEPNESS, squash
-from dihmm_xr.trials.table import Findings, Table, count, group_index
+from dihmm_xr.trials.table import Findings, Table, group_index
+from dihmm_xr.words import counted
 
 CONTRASTS = np.array([0.0, 0.0625, 0.125, 0.25, 0.5, 1.0])
 BLOCK_PROBABILITIES = (0.2, 0.5, 0.8)
@@ -51,7 +52,7 @@ def clean_contrasts(
             f"A negative contrast was read as positive in {table.places(negative)}."
         )
     if (neither := (right == 0) & (left == 0)).any() and np.isnan(right).any():
-        findings.notes.append(f"Both contrasts are 0 in {count(neither.sum(), 'trial')}.")
+        findings.notes.append(f"Both contrasts are 0 in {counted(neither.sum(), 'trial')}.")
     right, left = np.abs(right), np.abs(left)
     if not (above := (right > 1) | (left > 1)).any():
         return right, left

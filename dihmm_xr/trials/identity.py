@@ -13,7 +13,8 @@ from dihmm_xr.trials.dates import find_date
 from dihmm_xr.trials.names import RECOGNISED, key_of
 from dihmm_xr.trials.naming import name_animals
 from dihmm_xr.trials.roles import Roles
-from dihmm_xr.trials.table import Findings, Source, Table, first_rows, group_index, listing
+from dihmm_xr.trials.table import Findings, Source, Table, first_rows, group_index
+from dihmm_xr.words import listing
 
 MAX_SESSIONS_A_DAY = 6
 

@@ -23,6 +23,15 @@ def trial_levels(trials: xr.Dataset) -> np.ndarray:
     return _nearest(trials["trial_stimulus"].to_numpy(), trials["stimulus"].to_numpy())
 
 
+def seen_levels(trials: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """The study's stimulus levels that this animal met, and the session in which each came."""
+    levels, place = trials["stimulus"].values, trial_levels(trials)
+    if not (known := place != NONE).any():
+        return levels, np.ones(len(levels), int)
+    seen, first = np.unique(place[known], return_index=True)
+    return levels[seen], trials["trial_session"].values[known][first]
+
+
 def with_levels(
     animal: Mapping[str, np.ndarray], coding: Coding, easy: float
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:

@@ -13,7 +13,8 @@ from dihmm_xr.trials.cells import as_codes, as_numbers, cell_text
 from dihmm_xr.trials.names import REWARD_WORDS
 from dihmm_xr.trials.roles import Filling
 from dihmm_xr.trials.sides import WORDS
-from dihmm_xr.trials.table import Findings, Table, count
+from dihmm_xr.trials.table import Findings, Table
+from dihmm_xr.words import counted
 
 SIDE_WORDS = {word: 1.0 if side == RIGHT else -1.0 for word, side in WORDS.items()}
 
@@ -134,7 +135,7 @@ def read_reward(table: Table, filling: Filling, findings: Findings) -> np.ndarra
     kind = "1 for a reward, else 0" if all(signs) else "amounts"
     findings.reading["reward"] = f"{filling.describe('reward')}: {kind}"
     if missing := np.isnan(reward).sum():
-        findings.notes.append(f"The reward is missing in {count(missing, 'trial')}.")
+        findings.notes.append(f"The reward is missing in {counted(missing, 'trial')}.")
     return reward
 
 
@@ -144,5 +145,7 @@ def read_rt(table: Table, filling: Filling, findings: Findings) -> np.ndarray:
     rt = parts[0] - sum(parts[1:])
     for mask, fault in ((~np.isfinite(rt), "missing"), (rt < 0, "negative")):
         if mask.any():
-            findings.notes.append(f"The reaction time is {fault} in {count(mask.sum(), 'trial')}.")
+            findings.notes.append(
+                f"The reaction time is {fault} in {counted(mask.sum(), 'trial')}."
+            )
     return np.where(np.isinf(rt), np.nan, rt)

@@ -8,7 +8,8 @@ from dihmm_xr.trials.cells import as_labels
 from dihmm_xr.trials.dates import find_date, without_date
 from dihmm_xr.trials.names import ANIMAL_HINTS, key_of
 from dihmm_xr.trials.roles import Roles
-from dihmm_xr.trials.table import Findings, Source, Table, group_index, listing
+from dihmm_xr.trials.table import Findings, Source, Table, group_index
+from dihmm_xr.words import listing
 
 UNNAMED = "animal"
 ROWS_OF_AN_ANIMAL = 10

@@ -10,7 +10,8 @@ from dihmm_xr.trials.cells import as_numbers, code_of, natural_key
 from dihmm_xr.trials.measures import NO_STIMULUS, is_strength, read_numbers, read_stimulus
 from dihmm_xr.trials.roles import Filling, Roles
 from dihmm_xr.trials.sides import Coded
-from dihmm_xr.trials.table import Findings, Table, listing
+from dihmm_xr.trials.table import Findings, Table
+from dihmm_xr.words import listing
 
 
 def options_of(settings: DataSettings) -> tuple[str, ...]:

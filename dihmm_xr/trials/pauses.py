@@ -9,7 +9,8 @@ from dihmm_xr.trials.clocks import MOST, as_seconds, clock_columns, tells_time
 from dihmm_xr.trials.identity import MAX_SESSIONS_A_DAY
 from dihmm_xr.trials.names import RUN_NAMES, TRIAL_CLOCKS, key_of
 from dihmm_xr.trials.roles import Roles
-from dihmm_xr.trials.table import Findings, Table, count, group_index, run_starts
+from dihmm_xr.trials.table import Findings, Table, group_index, run_starts
+from dihmm_xr.words import counted
 
 MINUTE = 60.0
 # A pause is suspect from this length, and only if it is this many usual steps: units are unknown.
@@ -37,7 +38,7 @@ def split_at_pauses(
             gaps = np.where(np.diff(rank, prepend=-1) == 0, np.diff(seconds[order], prepend=0), 0)
             if (pauses := _pauses(table.take(order), column, gaps, settings, findings)).any():
                 findings.notes.append(
-                    f"By {column}, {count(pauses.sum(), 'pause')} began a session."
+                    f"By {column}, {counted(pauses.sum(), 'pause')} began a session."
                 )
                 return _divided(table, order, pauses)
             if gaps.any():

@@ -15,7 +15,8 @@ from dihmm_xr.trials.carrying import carried_names, storable
 from dihmm_xr.trials.coding import Evidence, check_features, learn_coding
 from dihmm_xr.trials.dataset import assemble, record_of
 from dihmm_xr.trials.features import BUILT_IN, Coding, build_features
-from dihmm_xr.trials.table import Findings, Source, Table, group_index, listing, run_starts
+from dihmm_xr.trials.table import Findings, Source, Table, group_index, run_starts
+from dihmm_xr.words import listing
 
 SELECTIONS = {"animals", "exclude_animals", "where", "sessions", "animals_table"}
 DEFINITIONS = ("steepness", "stimulus_table", "perseveration_decay", "reward_decay")

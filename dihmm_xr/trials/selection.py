@@ -11,7 +11,8 @@ from dihmm_xr.settings.data import DataSettings
 from dihmm_xr.settings.settings import suggestion
 from dihmm_xr.trials.cells import TRUTHS, as_labels, code_of
 from dihmm_xr.trials.names import find_column
-from dihmm_xr.trials.table import Findings, Table, count, listing, run_starts
+from dihmm_xr.trials.table import Findings, Table, run_starts
+from dihmm_xr.words import counted, listing
 
 
 def select_study(table: Table, settings: DataSettings, findings: Findings) -> Table:
@@ -31,7 +32,7 @@ def select_animals(table: Table, settings: DataSettings, findings: Findings) -> 
     known = _check_names(table, settings.animals, "--animal", findings)
     if others := [name for name in known if name not in settings.animals]:
         findings.notes.append(
-            f"--animal left out {count(len(others), 'animal')}: {listing(others)}."
+            f"--animal left out {counted(len(others), 'animal')}: {listing(others)}."
         )
     return _not_empty(table.keep(table.keys["animal"].isin(settings.animals)), findings)
 
@@ -49,7 +50,7 @@ def select_sessions(table: Table, settings: DataSettings, findings: Findings) ->
     if kept.all():
         return table
     mask = np.repeat(kept.to_numpy(), np.diff(starts, append=len(table)))
-    account = f"{count((~kept).sum(), 'session')} with {count((~mask).sum(), 'trial')} {reason}"
+    account = f"{counted((~kept).sum(), 'session')} with {counted((~mask).sum(), 'trial')} {reason}"
     findings.notes.append(f"Left out {account}.")
     has_some = kept.groupby(sessions["animal"], sort=False).any()
     if skipped := has_some.index[~has_some].tolist():
@@ -136,7 +137,7 @@ def _is_plain_number(text: str) -> bool:
 def _account_for(table: Table, mask: np.ndarray, findings: Findings) -> None:
     rows = pd.DataFrame({"animal": table.keys["animal"], "session": table.keys["session"]})
     shares = pd.Series(mask).groupby([rows["animal"], rows["session"]], observed=True).mean()
-    findings.notes.append(f"--where left out {count((~mask).sum(), 'trial')}.")
+    findings.notes.append(f"--where left out {counted((~mask).sum(), 'trial')}.")
     if shares.between(0, 1, inclusive="neither").any():
         findings.notes.append(
             "--where cut into sessions; history features see only the kept trials."

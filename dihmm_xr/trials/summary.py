@@ -10,7 +10,7 @@ from dihmm_xr.schema.trials import NO_RESPONSE, NONE, option_names, responded
 from dihmm_xr.settings.data import Role
 from dihmm_xr.trials.dataset import record_of
 from dihmm_xr.trials.features import OF_STIMULUS, Coding
-from dihmm_xr.trials.table import count, listing
+from dihmm_xr.words import counted, listing
 
 FORMATS = {
     "generic": "a table of trials",
@@ -42,7 +42,7 @@ def describe_trials(trials: xr.Dataset, brief: bool = False) -> str:
     """
     record, animals = record_of(trials), animal_summaries(trials)
     totals = (len(animals), animals["sessions"].sum(), animals["trials"].sum())
-    blocks = [", ".join(map(count, totals, ("animal", "session", "trial")))]
+    blocks = [", ".join(map(counted, totals, ("animal", "session", "trial")))]
     lines = _reading(record, Coding(**record["coding"]))
     blocks.append("\n".join(f"{name:<10}{text}" for name, text in lines.items()))
     if not brief:

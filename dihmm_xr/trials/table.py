@@ -1,6 +1,5 @@
 """Rows as they were read, where each came from, and what was found in them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dihmm_xr.errors import InputError
+from dihmm_xr.words import counted
 
 Format = Literal["generic", "ibl", "fit_info", "aind", "arrays"]
 
@@ -104,7 +104,7 @@ class Table:
     def places(self, mask: np.ndarray) -> str:
         """Where the user finds the first of some rows, and how many there are."""
         more = int(mask.sum()) - 1
-        return self.place(int(mask.argmax())) + (f" and {count(more, 'other')}" if more else "")
+        return self.place(int(mask.argmax())) + (f" and {counted(more, 'other')}" if more else "")
 
 
 def run_starts(*keys: np.ndarray) -> np.ndarray:
@@ -124,15 +124,3 @@ def group_index(*keys: np.ndarray) -> np.ndarray:
 def first_rows(groups: np.ndarray) -> np.ndarray:
     """Where each group of `group_index` first appears."""
     return run_starts(np.maximum.accumulate(groups))
-
-
-def count(number: int | np.integer, noun: str) -> str:
-    """A number with its noun, such as "1 trial" or "1,200 trials"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listing(items: Iterable[object], limit: int = 8) -> str:
-    """The first few of some names or values."""
-    names = [str(item) for item in items]
-    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(name[:200] for name in names[:limit]) + rest

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.posterior.diagnostics import diagnose, diagnose_as_paper
-from dihmm_xr.posterior.verdicts import ADVICE, crowding_advice
+from dihmm_xr.posterior.verdicts import crowding_advice
 from dihmm_xr.schema.draws import MONITORED
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -71,7 +71,7 @@ def test_a_single_chain_is_at_best_fair():
 @given(arrays(int, array_shapes(min_dims=2, max_dims=2, max_side=12), elements=st.integers(0, 2)))
 def test_nothing_is_ever_nan(trace):
     found = diagnose(stats(trace.shape, **dict.fromkeys(MONITORED, trace)))
-    assert found.attrs["verdict"] in ADVICE
+    assert found.attrs["verdict"] in ("converged", "fair", "unconverged")
     assert not found.to_dataarray().isnull().any()
 
 

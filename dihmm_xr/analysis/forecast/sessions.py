@@ -10,7 +10,8 @@ import xarray as xr
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.trials.cells import natural_key
-from dihmm_xr.trials.table import listing, run_starts
+from dihmm_xr.trials.table import run_starts
+from dihmm_xr.words import listing
 
 # With so many changes of choice, two sessions are not the same by chance.
 DISTINCTIVE_CHANGES = 10

@@ -10,7 +10,6 @@ import xarray as xr
 from dask.tokenize import tokenize
 from numpy.random import Generator
 
-from dihmm_xr.analysis.findings import counted, listed
 from dihmm_xr.analysis.validation.behaviour import STATISTICS, measure
 from dihmm_xr.analysis.validation.folder import Folder, run_parts
 from dihmm_xr.analysis.validation.folds import OWN_STREAM
@@ -22,6 +21,7 @@ from dihmm_xr.sampling.blocks import chain_generator
 from dihmm_xr.settings.model import ModelSettings
 from dihmm_xr.store import Store
 from dihmm_xr.store.datasets import Source, read_dataset
+from dihmm_xr.words import counted, listing
 
 SIMULATIONS = (20, 20_000)
 
@@ -148,10 +148,7 @@ def _check(store: Store, animals: Sequence[str], mode: int, simulations: int, se
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"The seed must be a whole number from 0, not {seed!r}.")
     for name in animals:
-        try:
-            check_mode(mode, store.records[name].n_modes)
-        except InputError as error:
-            raise InputError(f"Animal {name!r}: {error}") from None
+        check_mode(mode, store.records[name].n_modes, name)
 
 
 def _in_words(result: xr.Dataset) -> dict[str, str]:
@@ -163,5 +160,5 @@ def _in_words(result: xr.Dataset) -> dict[str, str]:
         "title": f"Predictive checks ({animals}, {len(unconverged)} unconverged)",
         "summary": f"Share of values inside the simulations' {interval:.0%} interval: "
         f"{', '.join(inside)}.",
-        "caveat": f"Unconverged, and included: {listed(unconverged)}." if unconverged else "",
+        "caveat": f"Unconverged, and included: {listing(unconverged)}." if unconverged else "",
     }

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import adjusted_rand_score
 
-from dihmm_xr.analysis.findings import counted, in_words, listed
+from dihmm_xr.analysis.findings import in_words
 from dihmm_xr.analysis.statistics import pooled_share
 from dihmm_xr.analysis.validation.cohort import Cohort, Simulated
 from dihmm_xr.posterior.predictions import Design, knots_of
@@ -15,6 +14,7 @@ from dihmm_xr.schema.draws import output_names
 from dihmm_xr.schema.states import ENDS, UNASSIGNED
 from dihmm_xr.schema.variable import Variable, labelled
 from dihmm_xr.store import Store
+from dihmm_xr.words import counted, listing
 
 LEAST_ARI = 0.9
 PAST_THE_END = -1
@@ -116,6 +116,8 @@ def _crossed(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 
 def _agreement(animal: Simulated, found: np.ndarray) -> dict:
+    from sklearn.metrics import adjusted_rand_score  # The other validations need not wait for it.
+
     truth = animal.trials["true_state"].values
     ari = adjusted_rand_score(truth, found)
     return {
@@ -173,5 +175,5 @@ def _in_words(result: xr.Dataset) -> dict[str, str]:
             f"{result.attrs['interval']:.0%} intervals hold {coverage} of "
             f"{counted(int(result['intervals'].sum()), 'true weight')}."
         ),
-        "caveat": f"Unconverged, and included: {listed(unconverged)}." if unconverged else "",
+        "caveat": f"Unconverged, and included: {listing(unconverged)}." if unconverged else "",
     }

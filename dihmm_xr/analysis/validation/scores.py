@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dihmm_xr.analysis.findings import counted, described
+from dihmm_xr.analysis.findings import described
 from dihmm_xr.analysis.statistics import mean, over
 from dihmm_xr.analysis.validation.variants import BASE
 from dihmm_xr.posterior.verdicts import UNCONVERGED
+from dihmm_xr.words import counted
 
 type Scored = Mapping[tuple[str, str, int], xr.Dataset]
 """What `score_hidden` gave, by variant, animal and fold."""

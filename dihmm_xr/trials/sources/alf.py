@@ -9,7 +9,8 @@ import pandas as pd
 
 from dihmm_xr.errors import InputError
 from dihmm_xr.trials.sources.extras import require
-from dihmm_xr.trials.table import Findings, Source, listing
+from dihmm_xr.trials.table import Findings, Source
+from dihmm_xr.words import listing
 
 ESSENTIAL = ("choice", "contrastLeft", "contrastRight")
 

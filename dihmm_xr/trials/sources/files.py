@@ -16,7 +16,8 @@ from dihmm_xr.trials.sources import alf
 from dihmm_xr.trials.sources.grids import read_text, read_workbook
 from dihmm_xr.trials.sources.nwb import read_nwb
 from dihmm_xr.trials.sources.pattern import COMPRESSED, PathPattern
-from dihmm_xr.trials.table import Findings, Source, count, listing
+from dihmm_xr.trials.table import Findings, Source
+from dihmm_xr.words import counted, listing
 
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".htsv")
 PARQUET = (".parquet", ".pqt", ".pq")
@@ -195,7 +196,7 @@ def _labelled(
             matched.append(source)
         else:
             unmatched.append(source.name)
-    files = f"{count(len(unmatched), 'file')}: {listing(unmatched, 4)}"
+    files = f"{counted(len(unmatched), 'file')}: {listing(unmatched, 4)}"
     if not matched:
         findings.problems.append(f"--pattern {pattern.text!r} matches none of {files}.")
     elif unmatched:

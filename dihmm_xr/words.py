@@ -1,0 +1,21 @@
+"""Numbers and names as messages put them. Importing this is instant."""
+
+from collections.abc import Iterable
+from typing import SupportsInt
+
+
+def counted(number: SupportsInt, noun: str) -> str:
+    """A number with its noun, such as "1 trial" or "1,200 trials"."""
+    return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(items: Iterable[object], limit: int = 8) -> str:
+    """The first few of some names or values."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(name[:200] for name in names[:limit]) + rest
+
+
+def clock(seconds: float) -> str:
+    """The time that a line of progress begins with, such as "[1:05]"."""
+    return "[{}:{:02}]".format(*divmod(int(seconds), 60))
