@@ -32,9 +32,10 @@ study = dx.fit(table, "{name}.zarr", chains=2, max_sweeps=100)
 assert study.animals == ["simulated"]
 """
 RUN_NOTEBOOK = """
-import nbclient, nbformat
+import nbclient, nbformat, traitlets.config
 
-[cell] = nbclient.execute(nbformat.read("fit.ipynb", 4)).cells
+config = traitlets.config.Config(KernelManager={"transport": "ipc"})  # Jupyter warns of TCP.
+[cell] = nbclient.execute(nbformat.read("fit.ipynb", 4), config=config).cells
 print(*(output.get("text", "") for output in cell.outputs), sep="")
 """
 

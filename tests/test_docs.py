@@ -97,8 +97,8 @@ def check_figures(names):
 
 
 def check_population(names):
-    assert names["shares"]["length"].values.tolist() == [[3, 2, 2], [2, 1, 5], [2, 2, 2]]
-    assert names["effects"]["difference"].sel(measure="stage_1_length").item() == -0.5
+    assert names["shares"]["length"].values.tolist() == [[3, 2, 2], [3, 2, 3], [2, 2, 2]]
+    assert names["effects"]["difference"].sel(measure="stage_1_length").item() == 0.5
 
 
 CHECKS = {

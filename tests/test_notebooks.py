@@ -8,6 +8,8 @@ import pytest
 
 from tests.manual import NOTEBOOKS, name_of
 
+FIGURE = "application/vnd.holoviews_exec.v0+json"
+
 pytestmark = pytest.mark.parametrize("path", NOTEBOOKS, ids=name_of)
 
 
@@ -27,4 +29,6 @@ def test_it_runs_and_draws_without_a_warning(path, tmp_path, monkeypatch):
     outputs = [output for cell in code_cells(notebook) for output in cell.outputs]
     printed = "".join(output.get("text", "") for output in outputs)
     assert not re.search("Warning|WARNING|Traceback|failed", printed), printed
-    assert any("application/vnd.holoviews_exec.v0+json" in out.get("data", ()) for out in outputs)
+    for cell in code_cells(notebook):
+        if "plot" in cell.source.splitlines()[-1]:
+            assert any(FIGURE in output.get("data", ()) for output in cell.outputs), cell.source
