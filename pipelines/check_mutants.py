@@ -87,7 +87,7 @@ def plant_faults(folder: Path) -> None:
     edits = [("compilation", "cache=True", "cache=False")]
     for number, (_, file, faults, _) in enumerate(MUTANTS):
         for right, wrong in faults.items():
-            edits.append((file, right, f"({wrong} if mutant() == {number} else {right})"))
+            edits.append((file, right, f"(({wrong}) if mutant() == {number} else ({right}))"))
     for file, old, new in edits:
         path = folder / "dihmm_xr" / "kernels" / f"{file}.py"
         source = path.read_text()
