@@ -128,7 +128,7 @@ def test_another_mode_and_the_same_draws_as_ones_own(study):
     assert second["mode_share"] + study.sel("learner")["mode_share"] == pytest.approx(1)
     own = study.sel("learner", draws=study["learner"]["cooccupancy/draw_mode"] == 2)
     xr.testing.assert_allclose(
-        own[["weights", "p_state"]], second[["weights", "p_state"]], atol=0.2
+        own[["weights", "p_state"]], second[["weights", "p_state"]].drop_vars("mode"), atol=0.2
     )
     assert study.sel("learner", 4, mode=2, type=3)["state"].values.tolist() == [2]
 
