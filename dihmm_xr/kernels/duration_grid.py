@@ -48,10 +48,9 @@ def _cells(least_r: int, greatest_r: int, least_excess: float, longest: int) -> 
     for low, high in np.lib.stride_tricks.sliding_window_view(edges, 2):
         r = (low + high - 1) / 2
         first = _deviations(least_excess, r)
-        count = int((max(_deviations(longest, r) - first, 0) + MARGIN) / CELL_WIDTH) + 1
-        means = (
-            r * np.sinh((2 * first + np.arange(2 * count + 1) * CELL_WIDTH) / 4 / np.sqrt(r)) ** 2
-        )
+        span = _deviations(max(longest, least_excess), r) - first + MARGIN
+        steps = 2 * first + np.arange(2 * int(span / CELL_WIDTH) + 3) * CELL_WIDTH
+        means = r * np.sinh(steps / 4 / np.sqrt(r)) ** 2
         means[0], means[-1] = least_excess, 1e300
         groups.append(np.broadcast_arrays(low, high, means[:-1:2], means[2::2], means[1::2]))
     return np.hstack(groups).T

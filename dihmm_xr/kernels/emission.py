@@ -34,7 +34,7 @@ def lay_out(
     chosen = softmax.contrasts(num_options)[choice].T * (choice >= 0)
     sign = 2 * chosen if num_options == 2 else choice >= 0
     parts = [features.T * sign, *([chosen] if num_options > 2 else [])]
-    if log_times is not None:
+    if log_times is not None and status is not None:
         parts += [features.T, np.where(status, log_times, 0), status]
     values = np.vstack(parts)
     rows = zeros(len(values), padded(len(choice)) + padded(1))

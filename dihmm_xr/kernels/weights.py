@@ -47,7 +47,7 @@ class Laplace(NamedTuple):
     """Working memory for one label. Its nodes are the blocks of the sessions that use it."""
 
     nodes: Array  # (node, 2) its block, and the kind of step that leads to it
-    count: Array  # (1) of the nodes
+    num_nodes: Array  # (1)
     summaries: Array  # (block + 1) forms; the last is the filter's message
     steps: Array  # (block) as `blur` leaves them
     centre: Array  # (block, weight) where the summaries are expanded
@@ -60,7 +60,7 @@ class Laplace(NamedTuple):
 def allocate_laplace(num_blocks: int, num_weights: int) -> Laplace:
     return Laplace(
         nodes=zeros(num_blocks, 2, dtype=int),
-        count=zeros(1, dtype=int),
+        num_nodes=zeros(1, dtype=int),
         summaries=allocate_forms(num_blocks + 1, num_weights=num_weights),
         steps=allocate_forms(num_blocks, num_weights=num_weights),
         centre=zeros(num_blocks, num_weights),
@@ -74,7 +74,7 @@ def allocate_laplace(num_blocks: int, num_weights: int) -> Laplace:
 @kernel
 def _filter_backwards(prior: Prior, laplace: Laplace) -> float:
     """Turn the summaries into steps, clear them, and return their log evidence."""
-    message, nodes = laplace.summaries[-1], laplace.nodes[: laplace.count[0]]
+    message, nodes = laplace.summaries[-1], laplace.nodes[: laplace.num_nodes[0]]
     clear_form(message)
     laplace.log_narrowing[0] = 0
     for node in range(len(nodes) - 1, -1, -1):
@@ -91,7 +91,7 @@ def rough_evidence(
 ) -> float:
     """The log probability of the label's trials, from look-ups and with one node a session."""
     nodes = laplace.nodes
-    laplace.count[0] = pieces.counts[1]
+    laplace.num_nodes[0] = pieces.counts[1]
     for piece in range(pieces.counts[0]):
         visit, start, end = piece_at(pieces, piece)
         block = first_block[pieces.sessions[visit]]
@@ -105,7 +105,7 @@ def _recentre(laplace: Laplace, reach: float) -> float:
     """Move the centre towards the approximation's mean; return the largest distance found."""
     position, farthest = laplace.position, 0.0
     clear(position)
-    for node in range(laplace.count[0]):
+    for node in range(laplace.num_nodes[0]):
         block = laplace.nodes[node, BLOCK]
         for weight in range(len(position) - 1, -1, -1):
             position[weight] += step_mean(laplace.steps[block], weight, position)
@@ -128,7 +128,7 @@ def _add_knots(observations: Observations, pieces: Pieces, laplace: Laplace) -> 
             if block > first:
                 copy(laplace.centre[first], laplace.centre[block])
             count += 1
-    laplace.count[0] = count
+    laplace.num_nodes[0] = count
 
 
 @kernel
@@ -162,7 +162,7 @@ def weights_from_noise(
     position, score, nodes = (
         laplace.position,
         laplace.log_narrowing[0],
-        laplace.nodes[: laplace.count[0]],
+        laplace.nodes[: laplace.num_nodes[0]],
     )
     clear(position)
     for node in range(len(nodes)):
@@ -188,7 +188,7 @@ def noise_from_weights(
     """Invert `weights_from_noise`. Noise that no weight fixes is drawn anew."""
     for index in range(noise.size):
         noise.flat[index] = normal(rng)
-    position, nodes = laplace.position, laplace.nodes[: laplace.count[0]]
+    position, nodes = laplace.position, laplace.nodes[: laplace.num_nodes[0]]
     if len(nodes) == 0 or math.isnan(path[nodes[0, BLOCK], 0]):  # A chain starts without weights.
         return
     clear(position)
