@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from dihmm_xr.cli.cluster import Scheduler, SchedulerFile, Workers, cluster_client
-from dihmm_xr.cli.fit import default_store
+from dihmm_xr.cli.fit import StoreOption, Update, default_store
 from dihmm_xr.cli.reading import Data, with_reading_options
 from dihmm_xr.errors import InputError
 
@@ -123,17 +123,12 @@ def _claim(folder: Path, headers: dict[str, list[str]], figure: str) -> None:
 def fit(
     data: Data,
     settings: "Settings",
-    store: Annotated[
-        str | None,
-        typer.Option(metavar="PATH|URL", help="By default stores/mice.zarr, for mice.csv."),
-    ] = None,
+    store: StoreOption = None,
     to: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write three tables and a figure.")
     ] = None,
     kind: Format = "svg",
-    update: Annotated[
-        bool, typer.Option("--update", help="Refit the animals whose trials or settings changed.")
-    ] = False,
+    update: Update = False,
     fix: Annotated[
         list[str] | None,
         typer.Option(

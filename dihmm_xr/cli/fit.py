@@ -19,18 +19,20 @@ ANIMAL_FAILED = 1
 
 _SAMPLING = "Sampling"
 
+StoreOption = Annotated[
+    str | None, typer.Option(metavar="PATH|URL", help="By default stores/mice.zarr, for mice.csv.")
+]
+Update = Annotated[
+    bool, typer.Option("--update", help="Refit the animals whose trials or settings changed.")
+]
+
 
 @with_reading_options
 def fit(
     data: Data,
     settings: "Settings",
-    store: Annotated[
-        str | None,
-        typer.Option(metavar="PATH|URL", help="By default stores/mice.zarr, for mice.csv."),
-    ] = None,
-    update: Annotated[
-        bool, typer.Option("--update", help="Refit the animals whose trials or settings changed.")
-    ] = False,
+    store: StoreOption = None,
+    update: Update = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List what would happen to each animal, and stop.")
     ] = False,
