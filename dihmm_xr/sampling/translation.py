@@ -14,6 +14,7 @@ from dihmm_xr.kernels.softmax import MOST_OPTIONS, contrasts
 from dihmm_xr.kernels.spreads import CENTRE, Spreads, with_rough_steps
 from dihmm_xr.schema.trials import responded
 from dihmm_xr.settings.model import ModelSettings
+from dihmm_xr.trials.table import run_starts
 
 MAX_WEIGHTS = 128
 LEAST_PRIOR_MASS = 1e-3
@@ -60,7 +61,7 @@ class Translation:
 
     def observations(self) -> Observations:
         session = self.trials["trial_session"].values
-        starts = np.r_[0, np.flatnonzero(np.diff(session)) + 1, len(session)]
+        starts = np.r_[run_starts(session), len(session)]
         layout = self.features, self.trials["choice"].values, starts, self.model.knot_spacing
         if not self.model.reaction_times:
             return observe(*layout, self.num_options)
